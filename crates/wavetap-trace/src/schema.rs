@@ -203,6 +203,10 @@ tables! {
         graph_node: Int = Integer,
         code_id: Int = Integer,
         serialised: Int = Integer,
+        marker_path: Text = Text,
+        operator: Text = Text,
+        stack: Text = Text,
+        attribution: Text = Text,
     }
 
     /// Copies and memsets, timed on the device. `direction` is `host_to_device`,
@@ -226,6 +230,10 @@ tables! {
         destination_memory: Text = Text,
         graph: Int = Integer,
         graph_node: Int = Integer,
+        marker_path: Text = Text,
+        operator: Text = Text,
+        stack: Text = Text,
+        attribution: Text = Text,
     }
 
     /// Memory that was obtained or given back. `operation` is `allocate`, `free`, `map` or `unmap`.
@@ -244,6 +252,10 @@ tables! {
         correlation_id: Int = Rising,
         external_id: Int = Rising,
         marker: Text = Text,
+        marker_path: Text = Text,
+        operator: Text = Text,
+        stack: Text = Text,
+        attribution: Text = Text,
     }
 
     /// Collective operations between ranks.
@@ -292,6 +304,17 @@ tables! {
         time_ns: i64 = Rising,
         value: Option<f64> = Real,
         position: Text = Text,
+    }
+
+    /// Where threads were on the CPU. Each row stands for `period_ns` of running time.
+    CPU_SAMPLES "cpu_samples" CpuSampleRow {
+        host: Text = Text,
+        pid: i64 = Integer,
+        process: i64 = Integer,
+        tid: Int = Integer,
+        time_ns: i64 = Rising,
+        period_ns: Int = Integer,
+        stack: Text = Text,
     }
 
     /// What is missing from the trace, and why. Any row makes the trace incomplete.

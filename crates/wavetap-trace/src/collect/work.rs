@@ -45,6 +45,7 @@ impl Decoder<'_> {
             graph_node: id(kernel.graph).and(Some(kernel.graph_node as i64)),
             code_id: id(kernel.code_id),
             serialised: Some((kernel.serialised != 0).into()),
+            ..Default::default()
         };
         self.tables.push(&row);
     }
@@ -71,6 +72,7 @@ impl Decoder<'_> {
             destination_memory: self.constant(Memory(copy.destination.into()).name()),
             graph: id(copy.graph),
             graph_node: id(copy.graph).and(Some(copy.graph_node as i64)),
+            ..Default::default()
         };
         self.tables.push(&row);
     }
@@ -97,6 +99,7 @@ impl Decoder<'_> {
             correlation_id: id(work.correlation),
             external_id,
             marker: self.text(work.marker),
+            ..Default::default()
         };
         self.tables.push(&row);
     }
