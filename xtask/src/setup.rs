@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
-use wavetap_testbed::{Amd, CUPTI_VERSIONS, Cuda, INSTALLED, Perfetto, Python, Tier, in_ci, tools};
+use wavetap_testbed::{
+    Amd, CUPTI_VERSIONS, Cuda, INSTALLED, Perfetto, Python, Tier, Torch, in_ci, tools,
+};
 
 use crate::shell::{self, command, run};
 
@@ -30,6 +32,12 @@ const ROCM_PACKAGES: &str = "hip-runtime-amd=6.3.3 clang-19=19.1.7 clang-tools=1
 
 /// This wheel carries HIP's headers, which no registry offers by themselves.
 const HIP_HEADERS_WHEEL: &str = "triton==3.9.0";
+
+/// From conda-forge, whose PyTorch for CPUs does not bring gigabytes of CUDA along.
+const TORCH_PACKAGES: &str =
+    "python=3.12 pip pytorch=2.13.0=cpu_generic* pandas=2 plotly psutil networkx";
+
+const TRACE_ANALYSIS_WHEEL: &str = "HolisticTraceAnalysis==0.5.0";
 
 /// Installs every tier that it can, and reports the others.
 pub(crate) fn all() -> Result<()> {
@@ -67,7 +75,8 @@ fn tier(tier: Tier) -> Result<()> {
         Tier::Perfetto => perfetto()?,
         Tier::CudaHeaders => cuda_headers()?,
         Tier::Amd => amd()?,
-        Tier::OpenCl | Tier::Cc | Tier::SharedData | Tier::Perf => {}
+        Tier::Torch => torch()?,
+        Tier::OpenCl | Tier::Cc | Tier::Readers | Tier::SharedData | Tier::Perf => {}
     }
     let Err(reason) = tier.check() else { return Ok(()) };
     let packages = match tier {
@@ -75,7 +84,10 @@ fn tier(tier: Tier) -> Result<()> {
         Tier::OpenCl => "pocl-opencl-icd ocl-icd-opencl-dev clpeak",
         Tier::Cc => "gcc libc6-dev",
         Tier::Amd => "g++",
-        Tier::Python | Tier::CudaHeaders | Tier::SharedData | Tier::Perf => bail!(reason),
+        Tier::Readers => "sqlite3 otf2-tools",
+        Tier::Python | Tier::Torch | Tier::CudaHeaders | Tier::SharedData | Tier::Perf => {
+            bail!(reason)
+        }
     };
     apt(packages).with_context(|| format!("{reason}; run `sudo apt-get install {packages}`"))?;
     tier.check().map_err(anyhow::Error::msg)
@@ -118,14 +130,29 @@ fn cuda_headers() -> Result<()> {
 
 fn amd() -> Result<()> {
     install(&Amd::folder(), ROCM_PACKAGES, |folder| {
-        let mut create = command("micromamba");
-        create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
-        run(create.arg(folder.join("env")).args(ROCM_PACKAGES.split(' ')))
-            .context("ROCm comes from conda-forge, through micromamba")?;
+        conda(folder, ROCM_PACKAGES)?;
         // Linux's `kfd_ioctl.h` wants this name for the folder, and Debian's headers lack it.
         Ok(std::os::unix::fs::symlink("libdrm", folder.join("env/include/drm"))?)
     })?;
     hip_headers()
+}
+
+fn torch() -> Result<()> {
+    install(&Torch::folder(), &format!("{TORCH_PACKAGES} {TRACE_ANALYSIS_WHEEL}"), |folder| {
+        conda(folder, TORCH_PACKAGES)?;
+        // The wheel asks for Jupyter too, which its analyses do not use.
+        let mut pip = command(folder.join("env/bin/python"));
+        pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--root-user-action=ignore"]);
+        run(pip.arg(TRACE_ANALYSIS_WHEEL))
+    })
+}
+
+/// Creates the environment `env` in `folder`.
+fn conda(folder: &Path, packages: &str) -> Result<()> {
+    let mut create = command("micromamba");
+    create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
+    run(create.arg(folder.join("env")).args(packages.split(' ')))
+        .with_context(|| format!("{packages} come from conda-forge, through micromamba"))
 }
 
 /// Installs the headers of the `amd` tier.

@@ -30,5 +30,5 @@ pub use cuda::{CUPTI_VERSIONS, Cuda};
 pub use opencl::OpenCl;
 pub use perfetto::Perfetto;
 pub use process::{ChildGuard, stdout_of};
-pub use python::Python;
+pub use python::{Python, Torch};
 pub use tier::{INSTALLED, SKIP_LOG_VARIABLE, Tier, in_ci, repository, tools};

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::{env, thread};
 
 use crate::{
-    Amd, CUPTI_VERSIONS, Cc, Cuda, OpenCl, Perfetto, Python, SKIP_LOG_VARIABLE, Tier, tier,
+    Amd, CUPTI_VERSIONS, Cc, Cuda, OpenCl, Perfetto, Python, SKIP_LOG_VARIABLE, Tier, Torch, tier,
 };
 
 /// Python with `duckdb`, `pyarrow` and `nvtx`.
@@ -38,6 +38,16 @@ pub fn cuda_headers() -> Option<[Cuda; CUPTI_VERSIONS.len()]> {
 /// AMD's runtimes, on the stand-in for their driver.
 pub fn amd() -> Option<Amd> {
     has(Tier::Amd).then_some(Amd(()))
+}
+
+/// Python with PyTorch for CPUs and Holistic Trace Analysis.
+pub fn torch() -> Option<Torch> {
+    has(Tier::Torch).then_some(Torch(()))
+}
+
+/// `sqlite3` and `otf2-print` on the path.
+pub fn readers() -> Option<()> {
+    has(Tier::Readers).then_some(())
 }
 
 /// The folder of files that other profilers wrote.

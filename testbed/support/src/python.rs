@@ -30,3 +30,19 @@ impl Python {
         serde_json::from_str(&rows).expect("the script prints JSON")
     }
 }
+
+/// The `torch` tier.
+#[derive(Clone, Copy, Debug)]
+pub struct Torch(pub(crate) ());
+
+impl Torch {
+    /// Holds the conda environment, `env`.
+    pub fn folder() -> PathBuf {
+        tools().join("torch")
+    }
+
+    /// The interpreter.
+    pub fn path(&self) -> PathBuf {
+        Self::folder().join("env/bin/python")
+    }
+}

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Amd, CUPTI_VERSIONS, Cuda, Perfetto, Python};
+use crate::{Amd, CUPTI_VERSIONS, Cuda, Perfetto, Python, Torch};
 
 /// The file that `cargo xtask setup` writes into a tool's folder once the tool is whole.
 pub const INSTALLED: &str = "installed.txt";
@@ -28,6 +28,10 @@ pub enum Tier {
     CudaHeaders,
     /// AMD's ROCr and HIP, with HIP's headers and a compiler for its programs.
     Amd,
+    /// A Python with PyTorch for CPUs and Holistic Trace Analysis.
+    Torch,
+    /// `sqlite3`, `otf2-print` and the OTF2 library.
+    Readers,
     /// Files that other profilers wrote, kept beside the repository.
     SharedData,
     /// A kernel that lets this user call `perf_event_open`.
@@ -36,13 +40,15 @@ pub enum Tier {
 
 impl Tier {
     /// Every tier.
-    pub const ALL: [Tier; 8] = [
+    pub const ALL: [Tier; 10] = [
         Tier::Python,
         Tier::Perfetto,
         Tier::OpenCl,
         Tier::Cc,
         Tier::CudaHeaders,
         Tier::Amd,
+        Tier::Torch,
+        Tier::Readers,
         Tier::SharedData,
         Tier::Perf,
     ];
@@ -66,6 +72,8 @@ impl Tier {
                 installed(&Amd::headers())?;
                 on_path("g++")
             }
+            Tier::Torch => installed(&Torch::folder()),
+            Tier::Readers => on_path("sqlite3").and_then(|()| on_path("otf2-print")),
             Tier::SharedData => exists(&shared_data()),
             Tier::Perf => perf_event_open(),
         }
@@ -81,6 +89,8 @@ impl fmt::Display for Tier {
             Tier::Cc => "cc",
             Tier::CudaHeaders => "cuda-headers",
             Tier::Amd => "amd",
+            Tier::Torch => "torch",
+            Tier::Readers => "readers",
             Tier::SharedData => "shared-data",
             Tier::Perf => "perf",
         })
