@@ -35,7 +35,7 @@ const HIP_HEADERS_WHEEL: &str = "triton==3.9.0";
 
 /// From conda-forge, whose PyTorch for CPUs does not bring gigabytes of CUDA along.
 const TORCH_PACKAGES: &str =
-    "python=3.12 pip pytorch=2.13.0=cpu_generic* pandas=2 plotly psutil networkx";
+    "python=3.12 pip pytorch=2.13.0=cpu_generic* pandas=2 plotly psutil networkx pyyaml";
 
 const TRACE_ANALYSIS_WHEEL: &str = "HolisticTraceAnalysis==0.5.0";
 
