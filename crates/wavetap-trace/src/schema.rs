@@ -128,6 +128,8 @@ tables! {
         warp_size: Int = Integer,
         clock_khz: Int = Integer,
         memory_bytes: Int = Integer,
+        node: Int = Integer,
+        properties: Text = Text,
     }
 
     /// Runtimes that came up. `version` is major * 10000 + minor * 100 + patch.
@@ -172,6 +174,7 @@ tables! {
         end_ns: Int = Rising,
         depth: Int = Integer,
         external_id: Int = Rising,
+        correlation_id: Int = Rising,
     }
 
     /// Kernels, timed on the device. `tid` and `marker` are those of the launch.
@@ -207,6 +210,14 @@ tables! {
         operator: Text = Text,
         stack: Text = Text,
         attribution: Text = Text,
+        queue: Int = Integer,
+        kernel_id: Int = Integer,
+        scalar_registers: Int = Integer,
+        accumulation_registers: Int = Integer,
+        threads_x: Int = Integer,
+        threads_y: Int = Integer,
+        threads_z: Int = Integer,
+        symbol: Text = Text,
     }
 
     /// Copies and memsets, timed on the device. `direction` is `host_to_device`,
@@ -234,6 +245,11 @@ tables! {
         operator: Text = Text,
         stack: Text = Text,
         attribution: Text = Text,
+        queue: Int = Integer,
+        source_device: Int = Integer,
+        destination_device: Int = Integer,
+        source_address: Int = Integer,
+        destination_address: Int = Integer,
     }
 
     /// Memory that was obtained or given back. `operation` is `allocate`, `free`, `map` or `unmap`.
@@ -256,6 +272,10 @@ tables! {
         operator: Text = Text,
         stack: Text = Text,
         attribution: Text = Text,
+        end_ns: Int = Rising,
+        stream: Int = Integer,
+        queue: Int = Integer,
+        flags: Int = Integer,
     }
 
     /// Collective operations between ranks.
@@ -315,6 +335,23 @@ tables! {
         time_ns: i64 = Rising,
         period_ns: Int = Integer,
         stack: Text = Text,
+    }
+
+    /// Where waves were on the GPU, as rocprofv3 sampled them.
+    PC_SAMPLES "pc_samples" PcSampleRow {
+        host: Text = Text,
+        pid: i64 = Integer,
+        process: i64 = Integer,
+        time_ns: i64 = Rising,
+        dispatch_id: Int = Rising,
+        correlation_id: Int = Rising,
+        exec_mask: Int = Integer,
+        instruction: Text = Text,
+        source: Text = Text,
+        issued: Int = Integer,
+        instruction_type: Text = Text,
+        stall_reason: Text = Text,
+        waves: Int = Integer,
     }
 
     /// What is missing from the trace, and why. Any row makes the trace incomplete.

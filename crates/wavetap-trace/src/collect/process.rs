@@ -102,6 +102,7 @@ impl Open {
                 end_ns,
                 depth: Some(depth.into()),
                 external_id,
+                ..Default::default()
             }),
         }
     }

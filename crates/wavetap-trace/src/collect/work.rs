@@ -156,6 +156,7 @@ impl Decoder<'_> {
                     warp_size: device.warp_size.and_then(id),
                     clock_khz: device.clock_khz.and_then(id),
                     memory_bytes: device.memory_bytes.and_then(id),
+                    ..Default::default()
                 };
                 self.tables.push(&row);
             }
