@@ -24,7 +24,7 @@ pub enum JournalState {
 pub struct Trace {
     root: PathBuf,
     /// By [`Table::index`].
-    parts: Vec<Vec<Part>>,
+    pub(crate) parts: Vec<Vec<Part>>,
     leftovers: Leftovers,
 }
 

@@ -2,6 +2,8 @@
 
 mod column;
 mod distrust;
+mod ids;
+mod narrow;
 mod part;
 mod rows;
 mod text;
@@ -9,9 +11,10 @@ mod text;
 use std::slice;
 
 use self::part::PartReader;
-use crate::Error;
 use crate::schema::{Column, Table};
+use crate::{Error, Progress};
 
+pub use self::narrow::{Selection, Window};
 pub(crate) use self::part::Part;
 pub use self::rows::{Rows, Texts};
 
@@ -20,15 +23,14 @@ pub struct Scan<'a> {
     parts: slice::Iter<'a, Part>,
     columns: Vec<&'static Column>,
     current: Option<PartReader<'a>>,
+    progress: Progress,
 }
 
 impl<'a> Scan<'a> {
     pub(crate) fn new(parts: &'a [Part], table: &'static Table, names: &[&str]) -> Self {
-        let columns = names.iter().map(|&name| {
-            let column = table.columns.iter().find(|column| column.name == name);
-            column.unwrap_or_else(|| panic!("the table {} has no column {name}", table.name))
-        });
-        Self { parts: parts.iter(), columns: columns.collect(), current: None }
+        let total = Some(parts.iter().map(|part| part.rows).sum());
+        let progress = Progress { action: "reading", unit: table.name, done: 0, total };
+        Self { parts: parts.iter(), columns: columns_of(table, names), current: None, progress }
     }
 
     fn read(&mut self) -> Result<Option<Rows>, Error> {
@@ -36,6 +38,8 @@ impl<'a> Scan<'a> {
             if let Some(reader) = &mut self.current
                 && let Some(rows) = reader.read(&self.columns)?
             {
+                self.progress.done += rows.len() as u64;
+                self.progress.report();
                 return Ok(Some(rows));
             }
             // A placeholder may be gone by now, so files without rows are not opened again.
@@ -55,4 +59,12 @@ impl Iterator for Scan<'_> {
         }
         rows
     }
+}
+
+fn columns_of(table: &'static Table, names: &[&str]) -> Vec<&'static Column> {
+    let columns = names.iter().map(|&name| {
+        let column = table.columns.iter().find(|column| column.name == name);
+        column.unwrap_or_else(|| panic!("the table {} has no column {name}", table.name))
+    });
+    columns.collect()
 }

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use parquet::errors::Result;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::statistics::Statistics;
 
 use super::Rows;
 use super::column::ColumnReader;
 use super::distrust::{corrupt, distrust};
+use super::narrow::Sifting;
 use crate::Error;
 use crate::schema::Column;
 
@@ -21,9 +23,24 @@ const BATCH_ROWS: usize = 4096;
 #[derive(Debug)]
 pub(crate) struct Part {
     pub(crate) path: PathBuf,
+    /// Those that a scan sees.
     pub(crate) rows: u64,
     pub(crate) bytes: u64,
+    /// While the trace is narrowed: the rows in the file, and what is kept of each row group.
+    narrowed: Option<(u64, Vec<Kept>)>,
 }
+
+/// What a scan sees of a row group.
+#[derive(Debug)]
+enum Kept {
+    Nothing,
+    All,
+    /// A bit for each row.
+    Some(Vec<u64>),
+}
+
+/// The least and the greatest value of an integer column without NULLs, if the footer gives them.
+pub(super) type Bounds = Option<(i64, i64)>;
 
 impl Part {
     /// Reads the footer. Gives `None` if a collector has removed the file since it was listed.
@@ -32,7 +49,7 @@ impl Part {
             Ok((file, bytes)) => {
                 let groups = file.metadata().row_groups();
                 let rows = groups.iter().map(|group| group.num_rows() as u64).sum();
-                Ok(Some(Self { path, rows, bytes }))
+                Ok(Some(Self { path, rows, bytes, narrowed: None }))
             }
             Err(Error::Unreadable { cause, .. })
                 if cause.kind() == ErrorKind::NotFound && !path.is_symlink() =>
@@ -42,6 +59,48 @@ impl Part {
             Err(error) => Err(error),
         }
     }
+
+    /// Undoes [`sift`](Self::sift).
+    pub(super) fn widen(&mut self) {
+        if let Some((rows, _)) = self.narrowed.take() {
+            self.rows = rows;
+        }
+    }
+
+    /// Hides from later scans the rows that `sifting` does not choose by `columns`.
+    pub(super) fn sift(&mut self, columns: &[&Column], sifting: &mut Sifting) -> Result<(), Error> {
+        let mut reader = PartReader::new(self)?;
+        let (mut groups, mut kept_rows) = (Vec::new(), 0);
+        for index in 0..reader.file.num_row_groups() {
+            let group = reader.file.metadata().row_group(index);
+            let bounds: Vec<_> = columns.iter().map(|column| bounds(group, column)).collect();
+            let mut chosen = Vec::new();
+            if !sifting.rules_out(&bounds) {
+                distrust(&self.path, || reader.enter(index, columns))?;
+                while reader.rows_left > 0 {
+                    chosen.extend(sifting.choose(&distrust(&self.path, || reader.batch())?));
+                }
+            }
+            let count = chosen.iter().filter(|&&stays| stays).count();
+            let word = |bits: &[bool]| bits.iter().rfold(0, |word, &bit| word << 1 | bit as u64);
+            kept_rows += count as u64;
+            groups.push(match count {
+                0 => Kept::Nothing,
+                _ if count == chosen.len() => Kept::All,
+                _ => Kept::Some(chosen.chunks(64).map(word).collect()),
+            });
+        }
+        self.narrowed = Some((self.rows, groups));
+        self.rows = kept_rows;
+        Ok(())
+    }
+}
+
+fn bounds(group: &RowGroupMetaData, column: &Column) -> Bounds {
+    let chunk = group.columns().iter().find(|it| it.column_path().parts() == [column.name])?;
+    let Statistics::Int64(statistics) = chunk.statistics()? else { return None };
+    let (least, greatest) = (*statistics.min_opt()?, *statistics.max_opt()?);
+    (statistics.null_count_opt() == Some(0) && least <= greatest).then_some((least, greatest))
 }
 
 /// The file with its footer checked, and its size.
@@ -77,36 +136,64 @@ fn check_row_group(group: &RowGroupMetaData, file_bytes: u64) -> Result<()> {
 
 /// Walks the row groups of a part.
 pub(super) struct PartReader<'a> {
-    path: &'a Path,
+    part: &'a Part,
     file: SerializedFileReader<File>,
     next_group: usize,
-    /// Those of the current row group, as are the rows left.
+    /// Those of the current row group, as are the rows read and left.
     readers: Vec<ColumnReader>,
+    rows_read: usize,
     rows_left: usize,
 }
 
 impl<'a> PartReader<'a> {
     pub(super) fn new(part: &'a Part) -> Result<Self, Error> {
         let (file, _) = open_file(&part.path)?;
-        Ok(Self { path: &part.path, file, next_group: 0, readers: Vec::new(), rows_left: 0 })
+        Ok(Self { part, file, next_group: 0, readers: Vec::new(), rows_read: 0, rows_left: 0 })
     }
 
     pub(super) fn read(&mut self, columns: &[&Column]) -> Result<Option<Rows>, Error> {
-        distrust(self.path, || {
-            while self.rows_left == 0 {
-                if self.next_group == self.file.num_row_groups() {
-                    return Ok(None);
+        let part = self.part;
+        let kept = |group: usize| match &part.narrowed {
+            Some((_, groups)) => groups.get(group).unwrap_or(&Kept::Nothing),
+            None => &Kept::All,
+        };
+        distrust(&part.path, || {
+            loop {
+                while self.rows_left == 0 {
+                    let group = self.next_group;
+                    if group == self.file.num_row_groups() {
+                        return Ok(None);
+                    }
+                    self.next_group += 1;
+                    if !matches!(kept(group), Kept::Nothing) {
+                        self.enter(group, columns)?;
+                    }
                 }
-                let group = self.file.get_row_group(self.next_group)?;
-                let readers = columns.iter().map(|column| ColumnReader::new(&*group, column));
-                self.readers = readers.collect::<Result<_>>()?;
-                self.rows_left = group.metadata().num_rows() as usize;
-                self.next_group += 1;
+                let first = self.rows_read;
+                let rows = self.batch()?;
+                let Kept::Some(bits) = kept(self.next_group - 1) else { return Ok(Some(rows)) };
+                let stays = |row: &usize| bits[(first + row) / 64] >> ((first + row) % 64) & 1 == 1;
+                let chosen: Vec<_> = (0..rows.len).filter(stays).collect();
+                if !chosen.is_empty() {
+                    return Ok(Some(rows.only(&chosen)));
+                }
             }
-            let len = self.rows_left.min(BATCH_ROWS);
-            self.rows_left -= len;
-            let columns = self.readers.iter_mut().map(|reader| reader.read(len));
-            Ok(Some(Rows { len, columns: columns.collect::<Result<_>>()? }))
         })
+    }
+
+    fn enter(&mut self, group: usize, columns: &[&Column]) -> Result<()> {
+        let group = self.file.get_row_group(group)?;
+        let readers = columns.iter().map(|column| ColumnReader::new(&*group, column));
+        self.readers = readers.collect::<Result<_>>()?;
+        (self.rows_read, self.rows_left) = (0, group.metadata().num_rows() as usize);
+        Ok(())
+    }
+
+    fn batch(&mut self) -> Result<Rows> {
+        let len = self.rows_left.min(BATCH_ROWS);
+        self.rows_read += len;
+        self.rows_left -= len;
+        let columns = self.readers.iter_mut().map(|reader| reader.read(len));
+        Ok(Rows { len, columns: columns.collect::<Result<_>>()? })
     }
 }

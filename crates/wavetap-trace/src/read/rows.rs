@@ -43,6 +43,16 @@ impl Rows {
         let Cells::Texts(texts) = &self.columns[column] else { panic!("not a text column") };
         texts
     }
+
+    /// The rows with these numbers.
+    pub(super) fn only(self, rows: &[usize]) -> Self {
+        let columns = self.columns.into_iter().map(|cells| match cells {
+            Cells::Ints(ints) => Cells::Ints(rows.iter().map(|&row| ints[row]).collect()),
+            Cells::Reals(reals) => Cells::Reals(rows.iter().map(|&row| reals[row]).collect()),
+            Cells::Texts(texts) => Cells::Texts(texts.only(rows)),
+        });
+        Self { len: rows.len(), columns: columns.collect() }
+    }
 }
 
 /// The values of a text column, as codes into the texts that occur in these rows.
@@ -69,5 +79,19 @@ impl Texts {
     /// The text of one row.
     pub fn get(&self, row: usize) -> Option<&str> {
         self.codes[row].map(|code| &*self.distinct[code as usize])
+    }
+
+    /// The codes are given anew, so that no text stays whose rows are all gone.
+    fn only(&self, rows: &[usize]) -> Self {
+        let mut distinct = Vec::new();
+        let mut new_codes = vec![None; self.distinct.len()];
+        let mut recode = |code: u32| {
+            *new_codes[code as usize].get_or_insert_with(|| {
+                distinct.push(self.distinct[code as usize].clone());
+                distinct.len() as u32 - 1
+            })
+        };
+        let codes = rows.iter().map(|&row| self.codes[row].map(&mut recode)).collect();
+        Self { distinct, codes }
     }
 }

@@ -3,6 +3,7 @@
 mod damage;
 mod documentation;
 mod folder;
+mod narrow;
 mod outside_readers;
 mod round_trip;
 mod size;
