@@ -11,7 +11,7 @@ use crate::counting::Counts;
 use crate::external::{MainStack, ShortCut};
 use crate::registry::{reconfigure, registry};
 use crate::tool::Tool;
-use crate::{Error, Filter, Hook, correlation};
+use crate::{Error, Filter, Hook, Parts, correlation};
 
 /// Where a service sends its events.
 #[derive(Clone, Copy)]
@@ -21,6 +21,8 @@ pub enum Sink {
     /// Like a callback, but inside the times and told them, so that a recorder can write down a
     /// beginning when it happens.
     Timed(Hook<Event, u64>),
+    /// For the recorder: launched work, with where it came from.
+    WithOrigin(fn(&Event, &Parts<'_>)),
     /// Whole events, copied for a later batch.
     Buffer(&'static Buffer),
     /// Nowhere: the context counts kernels, and listens only to be known at their launch.
@@ -46,7 +48,8 @@ impl Service {
         match &self.sink {
             Sink::Callback(hook) | Sink::Timed(hook) => self.context.tool.run(hook, event, carried),
             Sink::Buffer(buffer) => buffer.append(event),
-            Sink::Counting => {}
+            // Only a launch knows an origin.
+            Sink::WithOrigin(_) | Sink::Counting => {}
         }
     }
 }

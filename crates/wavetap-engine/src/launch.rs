@@ -9,8 +9,10 @@ use wavetap_model::{
     Ticks, Transfer,
 };
 
+use crate::contain;
 use crate::context::{Context, Request, Service, Sink};
 use crate::correlation::Hold;
+use crate::origin::Origin;
 use crate::runtime::Runtime;
 use crate::site::Sole;
 use crate::thread::{self, Scopes, Thread};
@@ -23,14 +25,14 @@ struct Target {
     external: ExternalId,
 }
 
-/// What was true on the launching thread: the call, the range around it, who listened, and their
+/// What was true on the launching thread: the call, where it came from, who listened, and their
 /// external ids. Any number of events can be reported through it; its id retires when it and its
 /// call are both over.
 pub struct Launch {
     runtime: &'static Runtime,
     tid: ThreadId,
     correlation: CorrelationId,
-    marker: Option<Arc<[u8]>>,
+    origin: Origin,
     targets: SmallVec<[Target; 2]>,
     _hold: Option<Arc<Hold>>,
 }
@@ -53,7 +55,8 @@ impl Runtime {
             _ => self.services(kinds).next().map(|_| None)?,
         };
         let thread = Thread::current();
-        let Scopes { ids, calls, markers } = &mut *thread.scopes.try_borrow_mut().ok()?;
+        let Scopes { ids, calls, markers, asides, latest } =
+            &mut *thread.scopes.try_borrow_mut().ok()?;
         let (correlation, operation, hold) = match calls.launching(self) {
             Some(call) => {
                 if call.hold.is_none() {
@@ -73,8 +76,8 @@ impl Runtime {
             }
             None => self.targets(kinds, thread, *operation, correlation),
         };
-        let (tid, marker) = (thread.tid(), markers.innermost());
-        Some(Launch { runtime: self, tid, correlation, marker, targets, _hold: hold })
+        let (tid, origin) = (thread.tid(), latest.origin(markers, asides));
+        Some(Launch { runtime: self, tid, correlation, origin, targets, _hold: hold })
     }
 
     #[inline(never)]
@@ -109,7 +112,7 @@ impl Runtime {
             runtime: self,
             tid: ThreadId(0),
             correlation: CorrelationId::NONE,
-            marker: None,
+            origin: Origin::default(),
             targets: self.services(&[kind]).map(target).collect(),
             _hold: None,
         }
@@ -123,6 +126,12 @@ pub(crate) fn next_dispatch_id() -> u64 {
 
 /// A time that the device did not give is [`Ticks::UNKNOWN`].
 impl Launch {
+    /// This launch of a graph, for the work in it that was captured at `capture`.
+    pub fn replaying(&self, capture: &Origin) -> Self {
+        let (origin, targets) = (self.origin.replaying(capture), self.targets.clone());
+        Self { origin, targets, _hold: self._hold.clone(), ..*self }
+    }
+
     /// Reports a kernel under the name that its runtime gives it, mangled or not.
     pub fn kernel(&self, name: &[u8], start: Ticks, end: Ticks, kernel: &Kernel) {
         let kernel = Kernel { dispatch_id: next_dispatch_id(), ..*kernel };
@@ -174,7 +183,10 @@ impl Launch {
             for Target { service, external } in &self.targets {
                 if service.filter.kind == event.kind() && service.filter.accepts_operation(name) {
                     event.external = *external;
-                    service.deliver(event, &mut 0);
+                    match service.sink {
+                        Sink::WithOrigin(take) => _ = contain(|| take(event, &self.origin.parts())),
+                        _ => service.deliver(event, &mut 0),
+                    }
                 }
             }
         });
@@ -195,7 +207,7 @@ impl Launch {
         (event.operation, event.tid, event.correlation) = (operation, self.tid, self.correlation);
         (event.start, event.end) = (start, end);
         // SAFETY: all three outlive the event.
-        unsafe { event.describe(name, self.marker.as_deref().unwrap_or_default(), detail) };
+        unsafe { event.describe(name, self.origin.parts().marker, detail) };
         thread::as_tool(|| deliver(&mut event));
     }
 }

@@ -23,6 +23,7 @@ mod fork_lock;
 mod hook;
 mod launch;
 mod marker;
+mod origin;
 mod registry;
 mod runtime;
 mod site;
@@ -42,7 +43,8 @@ pub use filter::Filter;
 pub use fork_lock::ForkLock;
 pub use hook::{Hook, contain};
 pub use launch::Launch;
-pub use marker::{MAX_NAME_BYTES, RangeId};
+pub use marker::{Aside, MAX_NAME_BYTES, Opened, RangeId};
+pub use origin::{Attribution, Origin, Parts, record_stacks};
 pub use runtime::{
     Backend, Runtime, Started, devices, finish_backends, on_first_runtime, runtimes, started,
 };

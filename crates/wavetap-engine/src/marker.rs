@@ -4,34 +4,56 @@
 //! knows the range around it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
 
 use wavetap_model::{Detail, MarkerOperation, RuntimeInfo, Text};
 
 use crate::lock;
+use crate::origin::main_thread;
 use crate::runtime::Runtime;
 use crate::span::Span;
-use crate::thread::Thread;
+use crate::thread::{Scopes, Thread};
 
 /// Longer names are cut to this.
 pub const MAX_NAME_BYTES: usize = 4096;
 /// Ranges beyond these limits are counted as lost.
-const MAX_DEPTH: usize = 1024;
+pub(crate) const MAX_DEPTH: usize = 1024;
 const MAX_STARTED: usize = 100_000;
+/// A path holds only the latest start/end ranges, so that making it takes a bounded time.
+const FREE_IN_PATH: usize = 64;
 
 /// Names a range that may end on any thread. Ids count from 1.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RangeId(pub u64);
 
+/// A span that is reported like a range, and is no part of the path of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aside {
+    /// A framework's operator. The innermost names the work that is launched in it.
+    Operator,
+    /// An operator that the thread runs on behalf of one that waits for it.
+    Backward,
+    /// Something that holds the thread up, such as a garbage collection.
+    Interruption,
+}
+
+/// A range that waits for [`Runtime::close`].
+#[derive(Clone, Copy, Debug)]
+pub struct Opened {
+    order: u64,
+    is_aside: bool,
+}
+
 struct Pushed {
     span: Span,
     runtime: &'static RuntimeInfo,
     domain: &'static [u8],
+    /// Has room for the longest from the start, so it never moves.
     name: Vec<u8>,
-    /// A copy of `name` that launched work can keep; made at the first launch.
-    shared_name: Option<Arc<[u8]>>,
+    /// Means something only among a thread's asides.
+    aside: Aside,
     /// How many ranges of the same runtime and domain are below it.
     level: u32,
     order: u64,
@@ -50,12 +72,28 @@ impl Pushed {
 struct Free {
     name: Arc<[u8]>,
     order: u64,
+    is_of_main: bool,
     open: AtomicBool,
 }
 
 pub(crate) struct Started(Span, Arc<Free>);
 
 pub(crate) static STARTED: Mutex<BTreeMap<u64, Started>> = Mutex::new(BTreeMap::new());
+
+static START_END_STATE: AtomicU64 = AtomicU64::new(0);
+
+/// Changes after each start and each end, on any thread.
+#[inline]
+pub(crate) fn start_end_state() -> u64 {
+    START_END_STATE.load(Acquire)
+}
+
+/// Visits the order and name of those among the latest start/end ranges that the main thread began.
+pub(crate) fn for_each_start_end_of_main(mut visit: impl FnMut(u64, &[u8])) {
+    let started = lock(&STARTED);
+    let latest = started.values().rev().take(FREE_IN_PATH).map(|Started(_, range)| range);
+    latest.filter(|range| range.is_of_main).for_each(|range| visit(range.order, &range.name));
+}
 
 /// The ranges begun on a thread. Entries of `pushed` past `depth` wait to be reused.
 #[derive(Default)]
@@ -67,20 +105,126 @@ pub(crate) struct Markers {
     free: Vec<Arc<Free>>,
     /// Counts the ranges of both sorts, to tell which began last.
     begun: u64,
+    is_main: bool,
     mark: Span,
 }
 
-impl Markers {
-    /// The name of the open range that began last.
-    pub(crate) fn innermost(&mut self) -> Option<Arc<[u8]>> {
-        while self.free.pop_if(|range| !range.open.load(Relaxed)).is_some() {}
-        let pushed = self.pushed[..self.depth].last_mut();
-        match (pushed, self.free.last()) {
-            (Some(pushed), free) if free.is_none_or(|free| free.order < pushed.order) => {
-                Some(pushed.shared_name.get_or_insert_with(|| pushed.name[..].into()).clone())
-            }
-            (_, free) => free.map(|free| free.name.clone()),
+impl Drop for Markers {
+    fn drop(&mut self) {
+        if self.is_main {
+            main_thread::set_state(0);
+            // Another thread may be reading the names.
+            std::mem::forget(std::mem::take(&mut self.pushed));
         }
+    }
+}
+
+impl Markers {
+    /// Changes with each beginning on the thread and each pop, and never comes back.
+    #[inline]
+    pub(crate) fn state(&self) -> u64 {
+        self.begun << 16 | self.depth as u64
+    }
+
+    pub(crate) fn is_main(&self) -> bool {
+        self.is_main
+    }
+
+    pub(crate) fn has_pushed(&self) -> bool {
+        self.depth > 0
+    }
+
+    /// Forgets the latest start/end ranges that have ended. Gives whether any is left.
+    pub(crate) fn prune(&mut self) -> bool {
+        while self.free.pop_if(|range| !range.open.load(Relaxed)).is_some() {}
+        !self.free.is_empty()
+    }
+
+    /// Visits the names of the open ranges, in the order in which they began.
+    pub(crate) fn for_each_open<'a>(&'a self, mut visit: impl FnMut(&'a [u8])) {
+        let is_open = |range: &&Arc<Free>| range.open.load(Relaxed);
+        let mut free: Vec<_> = self.free.iter().rev().filter(is_open).take(FREE_IN_PATH).collect();
+        for pushed in &self.pushed[..self.depth] {
+            while let Some(earlier) = free.pop_if(|range| range.order < pushed.order) {
+                visit(&earlier.name);
+            }
+            visit(&pushed.name);
+        }
+        free.into_iter().rev().for_each(|range| visit(&range.name));
+    }
+
+    /// Of a thread's asides: the open operators, the outermost first.
+    pub(crate) fn operators(&self) -> impl DoubleEndedIterator<Item = (Aside, &[u8])> {
+        let open = self.pushed[..self.depth].iter().map(|range| (range.aside, &range.name[..]));
+        open.filter(|&(aside, _)| aside != Aside::Interruption)
+    }
+
+    /// Shows these ranges to other threads as the main thread's, from now on.
+    #[cold]
+    pub(crate) fn become_main(&mut self) {
+        self.is_main = true;
+        main_thread::set_state(0);
+        for (position, range) in self.pushed[..self.depth].iter().enumerate() {
+            // SAFETY: a name never outgrows its first memory, which `drop` now leaves alone.
+            unsafe { main_thread::show(position, range.order, &range.name) };
+        }
+        main_thread::set_state(self.state());
+    }
+
+    /// Opens a range inside `outside` others that are not among these.
+    #[inline(always)]
+    fn push(
+        &mut self,
+        thread: &Thread,
+        runtime: &Runtime,
+        domain: &'static [u8],
+        name: &[u8],
+        outside: usize,
+    ) -> Option<&mut Pushed> {
+        if self.depth == self.pushed.len() && !self.grow(runtime) {
+            return None;
+        }
+        (self.depth, self.begun) = (self.depth + 1, self.begun + 1);
+        let state = self.state();
+        let (below, [range, ..]) = self.pushed.split_at_mut(self.depth - 1) else { return None };
+        let outer = below.iter().rfind(|outer| outer.is_in(runtime, domain));
+
+        (range.runtime, range.domain, range.order) = (runtime.info, domain, self.begun);
+        range.level = outer.map_or(0, |outer| outer.level + 1);
+        range.name.clear();
+        range.name.extend_from_slice(cut(name));
+        if self.is_main {
+            // SAFETY: as in `become_main`.
+            unsafe { main_thread::show(below.len(), range.order, &range.name) };
+            main_thread::set_state(state);
+        }
+        let (operation, depth) = (MarkerOperation::PUSH_POP, outside + below.len());
+        if let Some(listeners) = runtime.marker_site(operation).listeners() {
+            // SAFETY: the name stays as it is until the range is reused, after its exit.
+            unsafe { runtime.describe(&mut range.span, operation, domain, &range.name, depth) };
+            range.span.enter(thread, listeners, &const { Text::new(b"push_pop") });
+        }
+        Some(range)
+    }
+
+    /// Closes the innermost range that `is_it`, and gives its level.
+    #[inline(always)]
+    fn pop(&mut self, is_it: impl Fn(&Pushed) -> bool) -> Option<u32> {
+        let open = &mut self.pushed[..self.depth];
+        let position = open.iter().rposition(is_it)?;
+        let range = &mut open[position];
+        if range.span.is_open() {
+            range.span.exit();
+        }
+        let level = range.level;
+        self.depth -= 1;
+        if position < self.depth {
+            open[position..].rotate_left(1);
+            self.is_main.then(|| self.become_main());
+        } else if self.is_main {
+            main_thread::set_state(self.state());
+        }
+        Some(level)
     }
 
     #[cold]
@@ -91,8 +235,8 @@ impl Markers {
                 span: Span::default(),
                 runtime: runtime.info,
                 domain: &[],
-                name: Vec::new(),
-                shared_name: None,
+                name: Vec::with_capacity(MAX_NAME_BYTES),
+                aside: Aside::Interruption,
                 level: 0,
                 order: 0,
             });
@@ -117,25 +261,7 @@ impl Runtime {
     pub fn push_range(&self, domain: &'static [u8], name: &[u8]) -> Option<u32> {
         let thread = Thread::current();
         let markers = &mut thread.scopes.try_borrow_mut().ok()?.markers;
-        if markers.depth == markers.pushed.len() && !markers.grow(self) {
-            return None;
-        }
-        let (below, [range, ..]) = markers.pushed.split_at_mut(markers.depth) else { return None };
-        let outer = below.iter().rfind(|outer| outer.is_in(self, domain));
-        markers.depth += 1;
-        markers.begun += 1;
-
-        (range.runtime, range.domain, range.order) = (self.info, domain, markers.begun);
-        range.level = outer.map_or(0, |outer| outer.level + 1);
-        range.name.clear();
-        range.name.extend_from_slice(cut(name));
-        let operation = MarkerOperation::PUSH_POP;
-        if let Some(listeners) = self.marker_site(operation).listeners() {
-            // SAFETY: the name stays as it is until the range is reused, after its exit.
-            unsafe { self.describe(&mut range.span, operation, domain, &range.name, below.len()) };
-            range.span.enter(thread, listeners, &const { Text::new(b"push_pop") });
-        }
-        Some(range.level)
+        Some(markers.push(thread, self, domain, name, 0)?.level)
     }
 
     /// Closes the innermost range of the domain, and gives its level. `None` if there is none.
@@ -146,19 +272,31 @@ impl Runtime {
             markers.excess -= 1;
             return None;
         }
-        let open = &mut markers.pushed[..markers.depth];
-        let position = open.iter().rposition(|range| range.is_in(self, domain))?;
-        let range = &mut open[position];
-        if range.span.is_open() {
-            range.span.exit();
-        }
-        range.shared_name = None;
-        let level = range.level;
-        markers.depth -= 1;
-        if position < markers.depth {
-            open[position..].rotate_left(1);
-        }
-        Some(level)
+        markers.pop(|range| range.is_in(self, domain))
+    }
+
+    /// Opens a range that [`close`](Self::close) ends, on this thread and in any order. It is an
+    /// ordinary pushed range, unless it is an `aside`.
+    #[inline]
+    pub fn open(&self, aside: Option<Aside>, domain: &'static [u8], name: &[u8]) -> Option<Opened> {
+        let thread = Thread::current();
+        let Scopes { markers, asides, .. } = &mut *thread.scopes.try_borrow_mut().ok()?;
+        let (stack, outside) = if aside.is_some() { (asides, markers.depth) } else { (markers, 0) };
+        let Some(range) = stack.push(thread, self, domain, name, outside) else {
+            // No pop will come for it.
+            stack.excess = stack.excess.saturating_sub(1);
+            return None;
+        };
+        range.aside = aside.unwrap_or(Aside::Interruption);
+        Some(Opened { order: range.order, is_aside: aside.is_some() })
+    }
+
+    /// Ends a range that the calling thread [opened](Self::open).
+    #[inline]
+    pub fn close(&self, opened: Opened) {
+        let Ok(mut scopes) = Thread::current().scopes.try_borrow_mut() else { return };
+        let stack = if opened.is_aside { &mut scopes.asides } else { &mut scopes.markers };
+        stack.pop(|range| range.order == opened.order);
     }
 
     /// Opens a range that any thread may end. `None` inside a tool or past the limit.
@@ -172,8 +310,8 @@ impl Runtime {
             return None;
         }
         markers.begun += 1;
-        let range = Free { name: cut(name).into(), order: markers.begun, open: true.into() };
-        let range = Arc::new(range);
+        let (name, order, is_of_main) = (cut(name).into(), markers.begun, markers.is_main);
+        let range = Arc::new(Free { name, order, is_of_main, open: true.into() });
         if markers.free.len() == markers.free.capacity() {
             markers.free.retain(|range| range.open.load(Relaxed));
             markers.free.reserve(markers.free.len());
@@ -188,6 +326,7 @@ impl Runtime {
         }
         let id = NEXT.fetch_add(1, Relaxed);
         lock(&STARTED).insert(id, Started(span, range));
+        START_END_STATE.fetch_add(1, Release);
         Some(RangeId(id))
     }
 
@@ -195,6 +334,7 @@ impl Runtime {
     pub fn end_range(&self, id: RangeId) {
         let Some(Started(mut span, range)) = lock(&STARTED).remove(&id.0) else { return };
         range.open.store(false, Relaxed);
+        START_END_STATE.fetch_add(1, Release);
         crate::thread::as_tool(|| span.exit());
     }
 

@@ -28,7 +28,12 @@ pub(crate) struct Sole {
 impl Sole {
     fn of(services: &[&'static Service]) -> Option<Self> {
         let &[service @ &Service { context, sink, .. }] = services else { return None };
-        let (Sink::Callback(hook) | Sink::Timed(hook)) = sink else { return None };
+        let hook = match sink {
+            Sink::Callback(hook) | Sink::Timed(hook) => hook,
+            // Only calls and ranges go through this hook.
+            Sink::WithOrigin(_) => Hook::new(|_, _| ()),
+            _ => return None,
+        };
         let is_timed = matches!(sink, Sink::Timed(_));
         (!service.is_requested()).then_some(Self {
             service,

@@ -11,6 +11,7 @@ use crate::call::Calls;
 use crate::correlation::IdBlock;
 use crate::external::Stacks;
 use crate::marker::Markers;
+use crate::origin::Latest;
 
 /// What is open on a thread.
 #[derive(Default)]
@@ -18,6 +19,9 @@ pub(crate) struct Scopes {
     pub(crate) ids: IdBlock,
     pub(crate) calls: Calls,
     pub(crate) markers: Markers,
+    /// Operators and the like, which nest apart from the program's ranges.
+    pub(crate) asides: Markers,
+    pub(crate) latest: Latest,
 }
 
 pub(crate) struct Thread {
@@ -56,6 +60,9 @@ impl Thread {
             stacks: Stacks::default(),
             scopes: RefCell::default(),
         }));
+        if thread.tid().0 == std::process::id() {
+            thread.scopes.get_mut().markers.become_main();
+        }
         CURRENT.set(thread);
         // The id that is kept here changes in a forked child.
         crate::fork::watch();
@@ -76,9 +83,14 @@ impl Thread {
         self.tid.get()
     }
 
-    /// In a forked child: the thread has a new id.
+    /// In a forked child: the thread has a new id, and is the main one.
     pub(crate) fn forked(&self) {
         self.tid.set(gettid());
+        crate::origin::main_thread::set_state(0);
+        if let Ok(mut scopes) = self.scopes.try_borrow_mut() {
+            scopes.markers.become_main();
+            scopes.latest = Latest::default();
+        }
     }
 }
 

@@ -24,7 +24,7 @@ pub use demangle::demangle;
 pub use layout::{CHUNK_BYTES, Dropped, MAX_BYTES};
 pub use mirror::Mirror;
 pub use reader::Reader;
-pub use settings::{CaptureRange, Counting, JOURNAL_VARIABLE, PASS_VARIABLE, Settings};
+pub use settings::{CaptureRange, Counting, JOURNAL_VARIABLE, Origins, PASS_VARIABLE, Settings};
 pub use slot::{ChunkView, ProcessId};
 pub use switch::{Listener, Position, Switch};
 pub use writer::{Chunk, Journal, Process, Writer};

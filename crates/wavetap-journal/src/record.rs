@@ -144,6 +144,9 @@ records! {
         correlation: u64, communicator: u64, sequence: u64, bytes: u64, operation: TextRef,
         padding: [u16; 3],
     }
+    /// Where the kernel, copy or allocation in the next record came from. The two are published
+    /// together. `attribution` is 0 for the thread's own ranges, 1 if inferred, 2 for a capture's.
+    40 Origin { path: TextRef, operator: TextRef, stack: TextRef, attribution: u16 }
 }
 
 /// What kernels, copies and allocations have in common. `name` is the kernel's or the operation's.

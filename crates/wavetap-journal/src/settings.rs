@@ -28,6 +28,9 @@ pub struct Settings {
     pub tools: Vec<PathBuf>,
     /// Which counters to record.
     pub counting: Counting,
+    /// What to record of where work came from.
+    #[serde(default)]
+    pub origins: Origins,
 }
 
 impl Default for Settings {
@@ -39,8 +42,20 @@ impl Default for Settings {
             capture_range: None,
             tools: Vec::new(),
             counting: Counting::default(),
+            origins: Origins::default(),
         }
     }
+}
+
+/// What to record of where work came from, besides markers. The default is nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origins {
+    /// Native and Python stacks at launches and allocations.
+    pub stacks: bool,
+    /// PyTorch's operators and ranges, and Python's garbage collections.
+    pub torch: bool,
+    /// How often the collector samples each running thread, in a second.
+    pub cpu_sample_hz: Option<u32>,
 }
 
 /// The part of a program to record, as the program itself marks it.

@@ -65,6 +65,7 @@ open_enum! {
         FREE = 2 "free",
         MAP = 3 "map",
         UNMAP = 4 "unmap",
+        FAIL = 5 "fail",
     }
 }
 

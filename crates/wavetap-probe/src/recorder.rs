@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use wavetap_engine::{Context, Error, Filter, Hook, Sink};
+use wavetap_engine::{Context, Error, Filter, Hook, Parts, Sink};
 use wavetap_journal::record::{self, TextRef, Work};
 use wavetap_journal::{Chunk, Dropped, Settings};
 use wavetap_model::{Detail, Device, Event, Kind, MarkerOperation, Phase};
@@ -23,12 +23,13 @@ pub(crate) fn subscribe(
     let calls = Filter { work_only: !settings.all_calls, ..Filter::new(Kind::CALL) };
     context.subscribe(calls, Sink::Timed(Hook::new(call)))?;
     context.subscribe(Filter::new(Kind::MARKER), Sink::Timed(Hook::new(marker)))?;
-    let whole = Sink::Timed(Hook::new(|event, _| whole(event)));
     for kind in [Kind::KERNEL, Kind::COPY, Kind::COLLECTIVE] {
-        context.subscribe(Filter::new(kind), whole)?;
+        context.subscribe(Filter::new(kind), Sink::WithOrigin(whole))?;
     }
-    for kind in [Kind::RUNTIME_INIT, Kind::DEVICE, Kind::ALLOCATION, Kind::LOSS] {
-        always.subscribe(Filter::new(kind), whole)?;
+    always.subscribe(Filter::new(Kind::ALLOCATION), Sink::WithOrigin(whole))?;
+    let announced = Sink::Timed(Hook::new(|event, _| whole(event, &Parts::default())));
+    for kind in [Kind::RUNTIME_INIT, Kind::DEVICE, Kind::LOSS] {
+        always.subscribe(Filter::new(kind), announced)?;
     }
     Ok(())
 }
@@ -123,12 +124,12 @@ fn range(chunk: &mut Chunk, event: &Event) -> Option<record::Push> {
 }
 
 /// Writes an event that has no sides.
-fn whole(event: &Event) {
+fn whole(event: &Event, origin: &Parts<'_>) {
     let (tid, external) = (event.tid.0, event.external.get());
     match event.detail() {
         Detail::Kernel(kernel) => write(Dropped::Kernel, |chunk| {
             let record = record::Kernel {
-                work: work(chunk, event, kernel.device)?,
+                work: work(chunk, event, origin, kernel.device)?,
                 dispatch: kernel.dispatch_id,
                 stream: kernel.stream,
                 graph_node: kernel.graph_node,
@@ -145,7 +146,7 @@ fn whole(event: &Event) {
         }),
         Detail::Copy(copy) => write(Dropped::Copy, |chunk| {
             let record = record::Transfer {
-                work: work(chunk, event, copy.device)?,
+                work: work(chunk, event, origin, copy.device)?,
                 stream: copy.stream,
                 bytes: copy.bytes,
                 graph_node: copy.graph_node,
@@ -157,7 +158,7 @@ fn whole(event: &Event) {
         }),
         Detail::Allocation(allocation) => write(Dropped::Allocation, |chunk| {
             let record = record::Allocation {
-                work: work(chunk, event, allocation.device)?,
+                work: work(chunk, event, origin, allocation.device)?,
                 address: allocation.address,
                 bytes: allocation.bytes,
                 memory: allocation.memory.0,
@@ -198,8 +199,18 @@ fn whole(event: &Event) {
     };
 }
 
+/// Also puts the record that must go before the work's own.
 #[inline]
-fn work(chunk: &mut Chunk, event: &Event, on: Option<&Device>) -> Option<Work> {
+fn work(chunk: &mut Chunk, event: &Event, origin: &Parts<'_>, on: Option<&Device>) -> Option<Work> {
+    if *origin != Parts::default() {
+        let origin = record::Origin {
+            path: chunk.text(origin.path)?,
+            operator: chunk.text(origin.operator)?,
+            stack: chunk.text(origin.stack)?,
+            attribution: origin.attribution as u16,
+        };
+        chunk.put(0, &origin, None)?;
+    }
     Some(Work {
         start: event.start.0,
         end: event.end.0,

@@ -252,7 +252,8 @@ tables! {
         destination_address: Int = Integer,
     }
 
-    /// Memory that was obtained or given back. `operation` is `allocate`, `free`, `map` or `unmap`.
+    /// Memory that was obtained, given back or refused. `operation` is `allocate`, `free`, `map`,
+    /// `unmap` or `fail`.
     ALLOCATIONS "allocations" AllocationRow {
         host: Text = Text,
         pid: i64 = Integer,

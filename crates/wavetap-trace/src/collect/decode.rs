@@ -50,6 +50,7 @@ pub(super) fn chunk(
         push_pop: tables.name("push_pop"),
         context: cursor.context.take().unwrap_or_default(),
         open: Vec::new(),
+        origin: record::Origin::default(),
         process,
         tables,
         timeline,
@@ -92,6 +93,8 @@ pub(super) struct Decoder<'a> {
     pub(super) context: ChunkContext,
     /// The stack of the present thread, taken out of `process` to spare a look-up per record.
     open: Vec<Open>,
+    /// Of the work in the next record.
+    pub(super) origin: record::Origin,
 }
 
 impl Decoder<'_> {
@@ -137,6 +140,7 @@ impl Decoder<'_> {
                 let mark = self.range(0, &range, kind, tail);
                 mark.close(self.tables, self.owner, Some(mark.start_ns), None);
             }
+            Content::Origin(origin) => self.origin = origin,
             Content::Kernel(kernel) => self.kernel(&kernel, argument, tail),
             Content::Transfer(copy) => self.copy(&copy, argument, tail),
             Content::Allocation(allocation) => self.allocation(&allocation, argument, tail),

@@ -17,6 +17,7 @@ impl Decoder<'_> {
             (kernel.grid.map(id), kernel.block.map(id));
         let known = |value: u32| (value != Kernel::UNKNOWN).then_some(value.into());
         let (start_ns, end_ns) = self.interval(work, "kernel times");
+        let [marker_path, operator, stack, attribution] = self.take_origin();
         let row = KernelRow {
             host,
             pid,
@@ -32,6 +33,10 @@ impl Decoder<'_> {
             correlation_id: id(work.correlation),
             external_id,
             marker: self.text(work.marker),
+            marker_path,
+            operator,
+            stack,
+            attribution,
             grid_x,
             grid_y,
             grid_z,
@@ -53,6 +58,7 @@ impl Decoder<'_> {
     pub(super) fn copy(&mut self, copy: &record::Transfer, tid: u32, external_id: Option<i64>) {
         let (Owner { host, pid, process }, work) = (self.owner, &copy.work);
         let (start_ns, end_ns) = self.interval(work, "copy times");
+        let [marker_path, operator, stack, attribution] = self.take_origin();
         let row = CopyRow {
             host,
             pid,
@@ -68,6 +74,10 @@ impl Decoder<'_> {
             correlation_id: id(work.correlation),
             external_id,
             marker: self.text(work.marker),
+            marker_path,
+            operator,
+            stack,
+            attribution,
             source_memory: self.constant(Memory(copy.source.into()).name()),
             destination_memory: self.constant(Memory(copy.destination.into()).name()),
             graph: id(copy.graph),
@@ -84,6 +94,7 @@ impl Decoder<'_> {
         external_id: Option<i64>,
     ) {
         let (Owner { host, pid, process }, work) = (self.owner, &allocation.work);
+        let [marker_path, operator, stack, attribution] = self.take_origin();
         let row = AllocationRow {
             host,
             pid,
@@ -99,6 +110,10 @@ impl Decoder<'_> {
             correlation_id: id(work.correlation),
             external_id,
             marker: self.text(work.marker),
+            marker_path,
+            operator,
+            stack,
+            attribution,
             ..Default::default()
         };
         self.tables.push(&row);
@@ -118,6 +133,18 @@ impl Decoder<'_> {
             correlation_id: id(collective.correlation),
         };
         self.tables.push(&row);
+    }
+
+    /// The columns `marker_path`, `operator`, `stack` and `attribution`.
+    fn take_origin(&mut self) -> [Option<Name>; 4] {
+        let record::Origin { path, operator, stack, attribution } =
+            std::mem::take(&mut self.origin);
+        let attribution = match attribution {
+            1 => self.constant(Some("inferred")),
+            2 => self.constant(Some("capture")),
+            _ => None,
+        };
+        [self.text(path), self.text(operator), self.text(stack), attribution]
     }
 
     /// Work without both times, or with an end before its start, cannot be timed.

@@ -102,6 +102,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             capture_range: args.capture_range,
             tools: recording::locate_tools(&args.tools)?,
             counting: args.counters.settings(&mut command)?,
+            origins: Default::default(),
         },
         delay: args.delay,
         duration: args.duration,
