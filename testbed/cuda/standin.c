@@ -41,7 +41,7 @@ static CUpti_CallbackFunc subscriber;
 static CUpti_BuffersCallbackRequestFunc lend;
 static CUpti_BuffersCallbackCompleteFunc take_back;
 static CUpti_TimestampCallbackFunc now;
-static atomic_bool hooked[4][CALLS], active[128];
+static atomic_bool hooked[4][32], active[128];
 static atomic_uint last_id;
 
 static int setting(const char *name, int otherwise) {
@@ -96,7 +96,24 @@ static void add(Record record) {
   pthread_mutex_unlock(&lock);
 }
 
+// A node's handle is its id. Graph 1 is the captured one, and graph 2 its instance.
+static uint64_t captured_nodes;
+
+static void tell_of_node(int event, uint64_t graph, uint64_t node) {
+  CUpti_GraphData nodes = {.node = (CUgraphNode)(graph << 32 | node), .originalNode = (CUgraphNode)(1ull << 32 | node)};
+  CUpti_ResourceData data = {.resourceDescriptor = &nodes};
+  if (hooked[CUPTI_CB_DOMAIN_RESOURCE][event]) subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, event, &data);
+}
+
+void instantiate(void) {
+  for (uint64_t node = 0; node < captured_nodes; node++) {
+    tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, 2, node);
+    tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, 2, node);
+  }
+}
+
 static void run(const char *name, uint32_t id, int finishes, uint32_t graph, uint64_t node) {
+  if (capturing) tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, 1, captured_nodes++);
   if (capturing || !now) return;
   uint64_t start = now();
   if (!graph) count_kernel(name);
@@ -132,6 +149,14 @@ void allocate(size_t bytes) {
                           .memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, .address = 4096,
                           .timestamp = now ? now() : 0}});
   call_back(RUNTIME, ALLOCATE, CUPTI_API_EXIT, id);
+}
+
+void fail_to_allocate(size_t bytes) {
+  cudaMalloc_v3020_params parameters = {.size = bytes};
+  cudaError_t status = cudaErrorMemoryAllocation;
+  CUpti_CallbackData data = {.callbackSite = CUPTI_API_EXIT, .functionParams = &parameters,
+                             .functionReturnValue = &status, .correlationId = enter(RUNTIME, ALLOCATE)};
+  if (hooked[RUNTIME][ALLOCATE]) subscriber(NULL, RUNTIME, ALLOCATE, &data);
 }
 
 void synchronize(void) {
@@ -183,6 +208,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
   return subscriber = callback, setting("STANDIN_SUBSCRIBE", 0);
 }
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *id) { return *id = (uint64_t)node, 0; }
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) { return 0; }
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   hooked[domain][id] = on;

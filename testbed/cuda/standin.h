@@ -5,6 +5,9 @@
 void launch(const char *name, int finishes);
 void launch_graph(const char *name, int nodes);
 void allocate(size_t bytes);
+void fail_to_allocate(size_t bytes);
+// Makes what was captured the first nodes of the graph that `launch_graph` launches.
+void instantiate(void);
 void synchronize(void);
 void get_device(void);
 void profile(int on);

@@ -40,6 +40,8 @@ static void step(const char *verb, const char *name, int count) {
   else if (IS("decoded")) while (!samples_were_decoded(count)) usleep(1000);
   else if (IS("graph")) launch_graph(name, count);
   else if (IS("allocate")) allocate(count);
+  else if (IS("refuse")) fail_to_allocate(count);
+  else if (IS("instantiate")) instantiate();
   else if (IS("synchronize")) synchronize();
   else if (IS("get")) get_device();
   else if (IS("profile")) profile(count);

@@ -28,6 +28,7 @@ functions! {
         fn cuptiActivityFlushAll(u32);
         fn cuptiActivityGetNextRecord(*mut u8, usize, *mut *mut u32);
         fn cuptiActivityGetNumDroppedRecords(*mut c_void, u32, *mut usize);
+        fn cuptiGetGraphNodeId(*mut c_void, *mut u64);
         fn cuptiGetStreamIdEx(*mut c_void, *mut c_void, u8, *mut u32);
     }
 }

@@ -34,6 +34,9 @@ mirror! {
     const RESOURCE = 3 as CUPTI_CB_DOMAIN_RESOURCE;
     const INIT_FINISHED = 5 as CUPTI_CBID_RESOURCE_CU_INIT_FINISHED;
     const CONTEXT_ENDS = 2 as CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING;
+    const NODE_CREATED = 13 as CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED;
+    const NODE_CLONED = 20 as CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED;
+    const OUT_OF_MEMORY = 2 as CUDA_ERROR_OUT_OF_MEMORY;
     const ENTER = 0 as CUPTI_API_ENTER;
     const MEMCPY = 1 as CUPTI_ACTIVITY_KIND_MEMCPY;
     const MEMSET = 2 as CUPTI_ACTIVITY_KIND_MEMSET;
@@ -87,6 +90,14 @@ mirror! {
 
     struct ResourceData as CUpti_ResourceData {
         context: *mut c_void = context,
+        _stream: *mut c_void,
+        descriptor: *const c_void = resourceDescriptor,
+    }
+
+    struct GraphData as CUpti_GraphData {
+        _graphs: [*mut c_void; 2],
+        node: *mut c_void = node,
+        original: *mut c_void = originalNode,
     }
 
     struct LaunchConfig as CUlaunchConfig {

@@ -301,6 +301,15 @@ impl Runtime {
 
     /// Opens a range that any thread may end. `None` inside a tool or past the limit.
     pub fn start_range(&self, domain: &'static [u8], name: &[u8]) -> Option<RangeId> {
+        self.start(domain, name, true)
+    }
+
+    /// Like [`start_range`](Self::start_range), for a range that is in no launch's path.
+    pub fn start_detached_range(&self, domain: &'static [u8], name: &[u8]) -> Option<RangeId> {
+        self.start(domain, name, false)
+    }
+
+    fn start(&self, domain: &'static [u8], name: &[u8], encloses: bool) -> Option<RangeId> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let operation = MarkerOperation::START_END;
         let thread = Thread::current();
@@ -310,13 +319,14 @@ impl Runtime {
             return None;
         }
         markers.begun += 1;
-        let (name, order, is_of_main) = (cut(name).into(), markers.begun, markers.is_main);
+        let (name, order, is_of_main) =
+            (cut(name).into(), markers.begun, markers.is_main && encloses);
         let range = Arc::new(Free { name, order, is_of_main, open: true.into() });
         if markers.free.len() == markers.free.capacity() {
             markers.free.retain(|range| range.open.load(Relaxed));
             markers.free.reserve(markers.free.len());
         }
-        markers.free.push(range.clone());
+        markers.free.extend(encloses.then(|| range.clone()));
 
         let mut span = Span::default();
         if let Some(listeners) = self.marker_site(operation).listeners() {

@@ -1,11 +1,13 @@
-//! The NVTX and ROCTx back ends: the program's own annotations.
+//! The program's own annotations: NVTX, ROCTx, PyTorch's operators and Python's collections.
 //!
 //! Internal to wavetap. Linking the crate exports the C entry points.
 
 mod intern;
 mod library;
 mod nvtx;
+pub mod python;
 mod roctx;
 mod text;
+pub mod torch;
 
 pub use roctx::function as roctx;

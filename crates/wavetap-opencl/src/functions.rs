@@ -45,7 +45,7 @@ functions! {
         => disguise::set_queue_property(command_queue, properties, old_properties);
     14 Work clCreateBuffer(context: Handle, flags: u64, size: usize, host_ptr: Ptr)
         -> Handle, errcode_ret
-        => memory::create();
+        => memory::create_buffer(context, flags, size);
     15 Work clCreateImage2D(context: Handle, flags: u64, image_format: Ptr, image_width: usize,
         image_height: usize, image_row_pitch: usize, host_ptr: Ptr) -> Handle, errcode_ret
         => memory::create();
@@ -311,7 +311,7 @@ functions! {
         spec_value: Ptr) -> Status;
     146 Work clCreateBufferWithProperties(context: Handle, properties: Ptr, flags: u64, size: usize,
         host_ptr: Ptr) -> Handle, errcode_ret
-        => memory::create();
+        => memory::create_buffer(context, flags, size);
     147 Work clCreateImageWithProperties(context: Handle, properties: Ptr, flags: u64,
         image_format: Ptr, image_desc: Ptr, host_ptr: Ptr) -> Handle, errcode_ret
         => memory::create();

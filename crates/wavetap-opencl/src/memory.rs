@@ -62,6 +62,33 @@ pub(crate) fn create(next: impl Fn() -> Handle) -> Handle {
     object
 }
 
+pub(crate) fn create_buffer(
+    context: Handle,
+    flags: u64,
+    bytes: usize,
+    next: impl Fn() -> Handle,
+) -> Handle {
+    let object = create(next);
+    if !object.succeeded() {
+        let is_on_host = flags & (MEM_USE_HOST_PTR | MEM_ALLOC_HOST_PTR) != 0;
+        report_refusal(context, if is_on_host { Memory::PINNED } else { Memory::DEVICE }, bytes);
+    }
+    object
+}
+
+/// Asking for no bytes is a mistake of another sort, and is left out.
+pub(crate) fn report_refusal(context: Handle, memory: Memory, bytes: usize) {
+    if bytes > 0
+        && let Some(launch) = runtime().launch(&[Kind::ALLOCATION])
+    {
+        let context = Some(context).filter(|it| it.succeeded() && memory != Memory::PINNED);
+        let device = context.and_then(Device::of_context).map(Device::declared);
+        let (bytes, operation) = (bytes as u64, AllocationOperation::FAIL);
+        launch
+            .allocation(Ticks::now(), &Allocation { device, address: 0, bytes, operation, memory });
+    }
+}
+
 pub(crate) fn release(object: Handle, next: impl Fn() -> Status) -> Status {
     // What a tool retains and releases changes nothing of the program's story.
     if !in_tool() {

@@ -60,6 +60,8 @@ pub(crate) fn allocate(context: Handle, flags: u64, bytes: usize, next: impl Fn(
         };
         lock(&BLOCKS).insert(block.address, block);
         block.report(AllocationOperation::ALLOCATE);
+    } else {
+        crate::memory::report_refusal(context, Memory::MANAGED, bytes);
     }
     address
 }

@@ -8,6 +8,7 @@
 
 mod capture;
 mod counting;
+mod origins;
 mod recorder;
 mod switching;
 mod tools;
@@ -75,7 +76,9 @@ fn record(journal: &'static Journal) -> Result<(), wavetap_engine::Error> {
     wavetap_engine::on_first_runtime(|| {
         switching::follow();
         tools::load(&writers::settings().tools);
+        origins::first_runtime();
     });
+    origins::begin(settings.origins);
     wavetap_amd::watch_hip();
     // SAFETY: the handlers are plain functions of a library that is never unloaded.
     unsafe {
@@ -115,5 +118,6 @@ extern "C" fn in_child() {
         writers::forked();
         switching::forked();
         counting::forked();
+        origins::forked();
     });
 }

@@ -63,6 +63,31 @@ fn each_kernel_has_one_call_and_the_marker_around_it() {
 }
 
 #[test]
+fn a_graph_keeps_a_capture_from_before_the_recording_and_a_refusal_has_a_row() {
+    let Some(run) = prepared() else { return };
+    let steps = "capture::1 launch:k:1 push:layer push:attention launch:k:2 pop launch:k:1 pop \
+                 capture::0 push:instantiation instantiate pop \
+                 profile::1 push:step graph:k:4 graph:k:4 refuse::999 pop";
+    stdout_of(&mut record(&run, &["--capture-range", "cudaProfilerApi"], steps));
+    let nodes = run.rows(
+        "select graph_node, replace(marker_path, char(10), '/'), marker, attribution, count(*)
+         from kernels group by 1, 2, 3, 4 order by 1",
+    );
+    let expected = [
+        "0,step,step,,2",
+        "1,step/layer/attention,attention,capture,2",
+        "2,step/layer/attention,attention,capture,2",
+        "3,step/layer,layer,capture,2",
+    ];
+    assert_eq!(nodes, expected);
+    let refused = run.rows(
+        "select operation, memory, bytes, device is not null, marker_path, name, result
+         from allocations join api_calls using (correlation_id)",
+    );
+    assert_eq!(refused, ["fail,device,999,1,step,cudaMalloc,2"]);
+}
+
+#[test]
 fn api_all_takes_the_getters() {
     let Some(run) = prepared() else { return };
     stdout_of(&mut record(&run, &["--api", "all"], "get launch:k:1"));

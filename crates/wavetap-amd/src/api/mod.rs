@@ -147,7 +147,7 @@ impl Traced {
     fn follow(&self, values: Values<'_>, status: Option<i64>) {
         match self.role {
             Role::None => {}
-            Role::Hip(role) => hip::exit(role, values),
+            Role::Hip(role) => hip::exit(role, values, status),
             Role::Rccl(role) => rccl::exit(role, values, status),
             Role::Opaque(what) => HSA.runtime().lose(
                 what,

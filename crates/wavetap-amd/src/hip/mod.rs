@@ -1,5 +1,7 @@
 //! What HIP's calls mean for the work that they hand to HSA, which knows neither streams nor graphs.
 
+mod capture;
+mod refusal;
 pub(crate) mod tracer;
 
 use std::cell::RefCell;
@@ -9,8 +11,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use wavetap_engine::{current_thread, lock};
-use wavetap_model::Kind;
+use wavetap_model::{Device, Kind};
 
+pub(crate) use self::capture::Recipe;
+use self::capture::{Adds, Step};
+use self::refusal::Request;
 use crate::api::{self, Function, Values};
 use crate::hsa::{self, GraphLaunch, Origin};
 
@@ -28,6 +33,12 @@ pub(crate) enum Role {
         is_graph: bool,
         dispatches: bool,
         waits: bool,
+        adds: Adds,
+        allocates: Option<Request>,
+    },
+    Graphs {
+        step: Step,
+        default_stream: u64,
     },
     DestroysStream,
     DestroysGraph,
@@ -85,17 +96,20 @@ impl Role {
     pub(crate) fn of(function: &Function) -> Option<Self> {
         let name = function.name;
         let is_query = name.starts_with("hipStreamQuery") || name == "hipEventQuery";
+        let default_stream = if name.ends_with("_spt") { THREAD_STREAM } else { 0 };
         match name {
             "hipStreamDestroy" => Some(Self::DestroysStream),
             "hipGraphExecDestroy" => Some(Self::DestroysGraph),
             _ if is_query || is_work(name) => Some(Self::Work {
                 stream: Stream::of(function),
-                default_stream: if name.ends_with("_spt") { THREAD_STREAM } else { 0 },
+                default_stream,
                 is_graph: name.starts_with("hipGraphLaunch"),
                 dispatches: dispatches(name),
                 waits: !has_any(name, &["Launch", "Async", "WaitEvent"]),
+                adds: Adds::of(name),
+                allocates: Request::of(function),
             }),
-            _ => None,
+            _ => Step::of(function).map(|step| Self::Graphs { step, default_stream }),
         }
     }
 }
@@ -110,6 +124,9 @@ struct Scope {
     graph_launch: Option<Arc<GraphLaunch>>,
     /// Shared by all the kernels of the call.
     kernels: Option<Arc<Origin>>,
+    /// For an allocation: what its place for the address held before, and where HSA had no room.
+    address: u64,
+    refused_on: Option<&'static Device>,
 }
 
 thread_local! {
@@ -129,24 +146,47 @@ static GRAPHS: Mutex<BTreeMap<u64, u32>> = Mutex::new(BTreeMap::new());
 
 #[inline(never)]
 pub(crate) fn enter(role: Role, values: Values<'_>) {
-    let Role::Work { stream, default_stream, is_graph, dispatches, .. } = role else { return };
+    let Role::Work { stream, default_stream, is_graph, dispatches, adds, allocates, .. } = role
+    else {
+        return;
+    };
     with_scope(|scope| {
         let scope = scope.get_or_insert_with(|| {
             let given = stream.handle(values).filter(|&handle| handle != 0);
             let graph = values.word(0).filter(|_| is_graph);
-            Scope { stream: given.unwrap_or(default_stream), graph, dispatches, ..Scope::default() }
+            let stream = given.unwrap_or(default_stream);
+            let address = allocates.map_or(0, |_| refusal::address(values));
+            adds.note(stream);
+            Scope { stream, graph, dispatches, address, ..Scope::default() }
         });
         scope.depth += 1;
         Some(())
     });
 }
 
-pub(crate) fn exit(role: Role, values: Values<'_>) {
+pub(crate) fn exit(role: Role, values: Values<'_>, status: Option<i64>) {
     let handle = || values.word(0).filter(|_| hsa::open().is_some());
     match role {
         Role::DestroysStream => _ = handle().map(|handle| lock(&STREAMS).remove(&handle)),
-        Role::DestroysGraph => _ = handle().map(|handle| lock(&GRAPHS).remove(&handle)),
-        Role::Work { waits, .. } => {
+        Role::DestroysGraph => {
+            if let Some(handle) = handle() {
+                lock(&GRAPHS).remove(&handle);
+                Step::Forget(0).take(values, 0);
+            }
+        }
+        // A capture that was invalidated ends too, with an error.
+        Role::Graphs { step, default_stream } => {
+            if hsa::open().is_some() && (status.unwrap_or(0) == 0 || matches!(step, Step::End)) {
+                step.take(values, default_stream);
+            }
+        }
+        Role::Work { waits, allocates, .. } => {
+            let before = || with_scope(|it| Some(it.as_ref().filter(|it| it.depth == 1)?.address));
+            if let Some(request) = allocates
+                && let Some(before) = before()
+            {
+                request.report_if_refused(values, before, status);
+            }
             let ended = with_scope(|scope| {
                 scope.as_mut()?.depth -= 1;
                 scope.take_if(|scope| scope.depth == 0)
@@ -161,6 +201,16 @@ pub(crate) fn exit(role: Role, values: Values<'_>) {
 /// Whether the calling thread is in a call of HIP's that may lead to work.
 pub(crate) fn is_calling() -> bool {
     with_scope(|scope| scope.as_ref().map(drop)).is_some()
+}
+
+/// HSA had no room on `device`. Gives whether HIP asked, and so is the one to report that.
+pub(crate) fn note_refusal(device: Option<&'static Device>) -> bool {
+    with_scope(|scope| scope.as_mut().map(|scope| scope.refused_on = device)).is_some()
+}
+
+/// Tells the threads' own default streams apart. No handle is odd.
+fn stream_key(handle: u64) -> u64 {
+    if handle == THREAD_STREAM { u64::from(current_thread().0) << 1 | 1 } else { handle }
 }
 
 /// The origin of the kernels of the calling thread's HIP call, if that is one that dispatches.
@@ -190,14 +240,12 @@ impl Scope {
         if let (Some(handle), None) = (self.graph, &self.graph_launch) {
             let next = || GRAPH_NUMBERS.fetch_add(1, Relaxed) as u32;
             let graph = *lock(&GRAPHS).entry(handle).or_insert_with(next);
-            self.graph_launch = Some(Arc::new(GraphLaunch::new(graph)));
+            self.graph_launch = Some(Arc::new(GraphLaunch::new(graph, capture::recipe(handle))));
         }
         let number = |key| *lock(&STREAMS).entry(key).or_insert_with(hsa::next_stream);
         let stream = match self.stream {
             0 | LEGACY_STREAM => 0,
-            // No handle is odd.
-            THREAD_STREAM => number(u64::from(current_thread().0) << 1 | 1),
-            handle => number(handle),
+            handle => number(stream_key(handle)),
         };
         Some(Arc::new(Origin { launch, stream, graph: self.graph_launch.clone() }))
     }

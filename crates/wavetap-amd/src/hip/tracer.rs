@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
-use wavetap_engine::{Call, contain, in_tool};
+use wavetap_engine::{Call, as_tool, contain, in_tool};
 
 use crate::api::function::Layout;
 use crate::api::{self, Traced, Values};
@@ -37,6 +37,7 @@ struct Record {
 
 /// HIP's `hipApiName` and its version, once the callback is registered.
 static HIP: OnceLock<(Name, u64)> = OnceLock::new();
+static PEEK_AT_LAST_ERROR: OnceLock<unsafe extern "C" fn() -> c_int> = OnceLock::new();
 static HAS_TABLE: AtomicBool = AtomicBool::new(false);
 static IS_ANNOUNCED: AtomicBool = AtomicBool::new(false);
 static FUNCTIONS: [OnceLock<Option<&Traced>>; OPERATIONS] = [const { OnceLock::new() }; OPERATIONS];
@@ -56,6 +57,7 @@ pub fn watch() {
             let name = *hip.get::<Name>("hipApiName").ok()?;
             let register = hip.get::<unsafe extern "C" fn(Callback)>("hipRegisterTracerCallback");
             let register = *register.ok()?;
+            let _ = PEEK_AT_LAST_ERROR.set(*hip.get("hipPeekAtLastError").ok()?);
             hip.into_raw();
             HIP.set((name, loaded::version(&path))).ok().map(|()| register(callback))
         }
@@ -69,6 +71,12 @@ pub fn watch() {
 pub(crate) fn give_way() -> bool {
     HAS_TABLE.store(true, Relaxed);
     IS_ANNOUNCED.load(Relaxed)
+}
+
+/// The calling thread's latest error, which stays as it is. Before HIP 7, a success clears it.
+pub(super) fn last_error() -> Option<i64> {
+    // SAFETY: the function takes nothing, and HIP is up.
+    PEEK_AT_LAST_ERROR.get().map(|peek| as_tool(|| unsafe { peek() }).into())
 }
 
 #[cold]

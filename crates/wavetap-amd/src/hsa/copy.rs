@@ -121,7 +121,7 @@ fn timed(
         session.signals.reclaim(theirs);
         // ROCr refuses a copy without a signal, and never completes an empty one.
         let transfer = describe(session).filter(|transfer| transfer.bytes > 0 && theirs != 0)?;
-        let origin = session.origin(Kind::COPY, 0)?;
+        let origin = session.origin(Kind::COPY, 0)?.for_next(true);
         let (graph, graph_node) = origin.next_node();
         let transfer = Transfer { stream: origin.stream, graph, graph_node, ..transfer };
         let (ours, is_over) = (session.take_signal(Use::Awaited, "copies")?, Arc::default());

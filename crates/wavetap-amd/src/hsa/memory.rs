@@ -4,10 +4,14 @@ use std::sync::Mutex;
 
 use foldhash::HashMap;
 use wavetap_engine::lock;
-use wavetap_model::{Allocation, AllocationOperation as Operation, Kind, Memory, Ticks};
+use wavetap_model::{Allocation, AllocationOperation as Operation, Device, Kind, Memory, Ticks};
 
 use super::functions::{Functions, Handle, Out, SUCCESS, Status};
 use super::{Session, real, with};
+use crate::hip;
+
+/// `HSA_STATUS_ERROR_INVALID_ALLOCATION` and `HSA_STATUS_ERROR_OUT_OF_RESOURCES`.
+const NO_ROOM: [Status; 2] = [0x1003, 0x1008];
 
 /// What is allocated, by address or handle, since a free names nothing else.
 #[derive(Default)]
@@ -77,21 +81,20 @@ unsafe extern "C" fn unmap(address: u64, bytes: u64) -> Status {
 /// If `status` is success, `out` holds the address or handle.
 unsafe fn obtained(status: Status, pool: Handle, bytes: u64, out: Out) -> Status {
     with(|session| {
-        // SAFETY: as for this function.
-        let address = (status == SUCCESS).then(|| unsafe { *out })?;
         let owner = session.agents.iter().find(|agent| agent.pools.contains(&pool));
         let (device, memory) = match owner.map(|agent| agent.device) {
             Some(None) => (None, Memory::PINNED),
             Some(device) => (device, Memory::DEVICE),
             None => (None, Memory::default()),
         };
-        session.obtain(Allocation {
-            device,
-            address,
-            bytes,
-            operation: Operation::ALLOCATE,
-            memory,
-        });
+        let refusal = Allocation { device, address: 0, bytes, operation: Operation::FAIL, memory };
+        if status == SUCCESS {
+            // SAFETY: as for this function.
+            let address = unsafe { *out };
+            session.obtain(Allocation { address, operation: Operation::ALLOCATE, ..refusal });
+        } else if NO_ROOM.contains(&status) && !hip::note_refusal(device) {
+            session.report_memory(Ticks::now(), &refusal);
+        }
         Some(())
     });
     status
@@ -121,6 +124,12 @@ fn undone(allocation: Allocation) -> Allocation {
 }
 
 impl Session {
+    /// The GPU, if there is only one.
+    pub(crate) fn sole_device(&self) -> Option<&'static Device> {
+        let mut devices = self.agents.iter().filter_map(|agent| agent.device);
+        devices.next().filter(|_| devices.next().is_none())
+    }
+
     pub(super) fn obtain(&self, allocation: Allocation) {
         lock(&self.ledger.0).insert(allocation.address, allocation);
         self.report_memory(Ticks::now(), &allocation);

@@ -1,13 +1,14 @@
 //! Who asked for a piece of work.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use wavetap_engine::Launch;
 use wavetap_model::Kind;
 
 use super::Session;
-use crate::{api, hip};
+use crate::api;
+use crate::hip::{self, Recipe};
 
 /// What all the work of one kind from one call has in common.
 pub(crate) struct Origin {
@@ -20,11 +21,14 @@ pub(crate) struct Origin {
 pub(crate) struct GraphLaunch {
     graph: u32,
     nodes: AtomicU64,
+    recipe: Option<Arc<Recipe>>,
+    /// The nodes so far that were the program's own kernels.
+    kernels: AtomicUsize,
 }
 
 impl GraphLaunch {
-    pub(crate) fn new(graph: u32) -> Self {
-        Self { graph, nodes: AtomicU64::new(0) }
+    pub(crate) fn new(graph: u32, recipe: Option<Arc<Recipe>>) -> Self {
+        Self { graph, nodes: AtomicU64::new(0), recipe, kernels: AtomicUsize::new(0) }
     }
 }
 
@@ -38,6 +42,16 @@ impl Origin {
     /// The graph and the node of the next piece of work; zeros outside a graph.
     pub(super) fn next_node(&self) -> (u32, u64) {
         self.graph.as_ref().map_or((0, 0), |it| (it.graph, it.nodes.fetch_add(1, Relaxed)))
+    }
+
+    /// The origin of the next piece of work, which differs if that was captured into a graph.
+    pub(super) fn for_next(self: Arc<Self>, is_copy: bool) -> Arc<Self> {
+        let captured = self.graph.as_ref().and_then(|graph| {
+            let recipe = graph.recipe.as_ref()?;
+            recipe.after(graph.kernels.fetch_add((!is_copy).into(), Relaxed), is_copy)
+        });
+        let Some(launch) = captured.map(|it| self.launch.replaying(it)) else { return self };
+        Arc::new(Self { launch, stream: self.stream, graph: self.graph.clone() })
     }
 }
 

@@ -24,6 +24,8 @@ use super::{Session, real, reaper, with};
 use crate::{api, hip};
 
 const COOPERATIVE: u32 = 2;
+/// How the names begin of the kernels with which HIP copies and fills.
+const COPYING_KERNELS: &[u8] = b"__amd_rocclr_";
 /// In `hsa_queue_t`.
 const ID_AT: u64 = 32;
 
@@ -227,6 +229,7 @@ impl Queue {
             _ => session.origin(Kind::KERNEL, self.stream)?,
         };
         let symbol = session.symbols.of(packet.kernel_object);
+        let origin = origin.for_next(symbol.name.starts_with(COPYING_KERNELS));
         let ((grid, block), (graph, graph_node)) = (packet.geometry(), origin.next_node());
         let kernel = Kernel {
             grid,

@@ -27,7 +27,9 @@ macro_rules! transfer {
             graph_node: node_in_graph($record.graph_node),
         };
         $self.through($launches, $record.correlation, Kind::COPY, |launch| {
-            launch.copy(Ticks($record.start), Ticks($record.end), &transfer);
+            $self.captures.of_node(launch, $record.graph_node, |launch| {
+                launch.copy(Ticks($record.start), Ticks($record.end), &transfer);
+            });
         });
     }};
 }
@@ -73,12 +75,10 @@ impl Tracer {
             ..Kernel::on(self.device(record.device), record.stream.into())
         };
         self.through(launches, record.correlation, Kind::KERNEL, |launch| {
-            launch.kernel(
-                name.unwrap_or_default(),
-                Ticks(record.start),
-                Ticks(record.end),
-                &kernel,
-            );
+            self.captures.of_node(launch, record.graph_node, |launch| {
+                let (start, end) = (Ticks(record.start), Ticks(record.end));
+                launch.kernel(name.unwrap_or_default(), start, end, &kernel);
+            });
         });
     }
 

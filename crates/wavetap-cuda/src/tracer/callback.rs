@@ -119,6 +119,9 @@ fn with_arguments<T>(
 impl Tracer {
     #[cold]
     fn on_resource(&'static self, id: u32, data: Option<&sys::ResourceData>) -> Option<()> {
+        if matches!(id, sys::NODE_CREATED | sys::NODE_CLONED) {
+            return self.on_node(id, data?);
+        }
         if id == sys::CONTEXT_ENDS {
             self.context_ends(data?.context);
         }
@@ -185,6 +188,7 @@ impl Tracer {
                 _ = CAPTURES.fetch_update(Relaxed, Relaxed, |n| Some(0.max(n - 1)))
             }
             Class::Map | Class::Unmap if succeeded => self.report_mapping(class, data),
+            _ if status == Some(sys::OUT_OF_MEMORY as i32) => _ = self.report_refusal(hook, data),
             _ => {}
         }
 

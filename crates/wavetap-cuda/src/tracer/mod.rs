@@ -3,11 +3,13 @@
 mod activity;
 mod buffers;
 mod callback;
+mod captures;
 mod counting;
 mod hooks;
 mod lane;
 mod launches;
 mod mappings;
+mod refusals;
 mod seam;
 mod worker;
 
@@ -21,6 +23,7 @@ use wavetap_engine::{Backend, Runtime, as_tool, contain};
 use wavetap_model::{Device, RuntimeInfo, Ticks};
 
 use self::buffers::Buffers;
+use self::captures::Captures;
 use self::counting::Counter;
 pub(crate) use self::counting::end_counting_before_teardown;
 use self::hooks::Hooks;
@@ -42,6 +45,7 @@ struct Tracer {
     devices: OnceLock<Vec<&'static Device>>,
     hooks: Hooks,
     buffers: Buffers,
+    captures: Captures,
     counter: Counter,
     lanes: Sender<LaneEnd>,
     worker: Sender<Request>,
@@ -77,6 +81,7 @@ pub(crate) fn start(driver: Driver) -> Result<(), Error> {
     let tracer = TRACER.get_or_init(|| Tracer {
         hooks: Hooks::new(subscriber, runtime, &callbacks),
         buffers: Buffers::new(),
+        captures: Captures::default(),
         counter: Counter::default(),
         devices: OnceLock::new(),
         is_closed: false.into(),
@@ -102,7 +107,9 @@ fn prepare(cupti: &Cupti, subscriber: crate::cupti::Subscriber) -> Result<(), Er
     let (mut yes, mut size) = (1_u8, 1);
     // SAFETY: the callbacks fit, and the attribute is a byte.
     unsafe {
-        call!(cupti, cuptiEnableCallback(1, subscriber, sys::RESOURCE, sys::INIT_FINISHED))?;
+        for event in [sys::INIT_FINISHED, sys::NODE_CREATED, sys::NODE_CLONED] {
+            call!(cupti, cuptiEnableCallback(1, subscriber, sys::RESOURCE, event))?;
+        }
         call!(
             cupti,
             cuptiActivitySetAttribute(sys::ZEROED_BUFFERS, &mut size, (&raw mut yes).cast())

@@ -105,7 +105,8 @@ impl Decoder<'_> {
             operation: self.text(work.name),
             memory: self.constant(Memory(allocation.memory).name()),
             address: id(allocation.address),
-            bytes: id(allocation.bytes),
+            // A refused request may be for any number.
+            bytes: id(allocation.bytes.min(i64::MAX as u64)),
             time_ns: self.ns(work.start),
             correlation_id: id(work.correlation),
             external_id,

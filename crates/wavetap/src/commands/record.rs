@@ -13,7 +13,7 @@ use wavetap_trace::Trace;
 use wavetap_trace::collect::Outcome;
 
 use crate::exit::{Status, note};
-use crate::recording::{self, CounterFlags, Destination, Plan};
+use crate::recording::{self, CounterFlags, Destination, OriginFlags, Plan};
 use crate::report;
 
 /// Record a command and all its descendants, and say where the time went
@@ -77,6 +77,9 @@ pub(crate) struct Args {
     command: Vec<OsString>,
 
     #[command(flatten)]
+    origins: OriginFlags,
+
+    #[command(flatten)]
     counters: CounterFlags,
 }
 
@@ -102,7 +105,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             capture_range: args.capture_range,
             tools: recording::locate_tools(&args.tools)?,
             counting: args.counters.settings(&mut command)?,
-            origins: Default::default(),
+            origins: args.origins.settings(),
         },
         delay: args.delay,
         duration: args.duration,
@@ -112,6 +115,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
     };
     let (path, outcome) =
         recording::record(command, &args.destination, &name_of(&args.command), &plan)?;
+
+    args.origins.note_what_was_not_found(&path);
 
     // Whatever goes wrong from here, the program's own status is what the caller wants.
     let is_complete = summarize(&path).unwrap_or_else(|error| {

@@ -2,6 +2,7 @@
 
 mod counters;
 mod destination;
+mod origins;
 mod passes;
 mod probe;
 mod program;
@@ -21,6 +22,7 @@ use wavetap_trace::collect::{Collector, Outcome, RuntimeUp, is_on_network};
 
 pub(crate) use self::counters::CounterFlags;
 pub(crate) use self::destination::Destination;
+pub(crate) use self::origins::OriginFlags;
 pub(crate) use self::probe::Probe;
 use self::program::Program;
 pub(crate) use self::schedule::Schedule;
