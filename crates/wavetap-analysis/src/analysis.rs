@@ -124,8 +124,12 @@ impl Analysis {
 }
 
 fn devices(trace: &Trace, mut tally: Tally, recording: &Recording) -> Result<Vec<Device>, Error> {
-    let listed = collect(trace, DEVICES, &["host", "device", "name"], |row| {
-        Some(((row.text("host"), row.int("device")?), row.text("name")))
+    let listed = collect(trace, DEVICES, &["host", "device", "name", "vendor", "node"], |row| {
+        // AMD's tools list the host's processors, which run no kernels, among the devices.
+        let is_processor =
+            row.int("node").is_some() && row.text("vendor").as_deref() == Some("cpu");
+        let device = row.int("device").filter(|_| !is_processor)?;
+        Some(((row.text("host"), device), row.text("name")))
     })?;
     let names: HashMap<_, _> =
         listed.into_iter().flatten().map(|(id, name)| (tally.device_number(id), name)).collect();

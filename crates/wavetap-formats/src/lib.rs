@@ -2,6 +2,7 @@
 //!
 //! Internal to wavetap: nothing here is a stable interface.
 
+pub mod import;
 pub mod perfetto;
 
 /// A failure to export a trace. As with [`wavetap_trace::Error`], a second line is the next step.

@@ -12,6 +12,12 @@ pub trait Row {
 
     /// Appends each field to its column, as row number `row`.
     fn append_to(&self, columns: &mut [Values], row: u32);
+
+    /// Visits each field as a number, so that a row can wait on disk.
+    fn to_cells(&self, visit: impl FnMut(Option<i64>));
+
+    /// The row whose fields [`to_cells`](Self::to_cells) gave.
+    fn from_cells(next: impl FnMut() -> Option<i64>) -> Self;
 }
 
 /// The values of one column. Reals are held as their bits and texts as their [`Name`].
@@ -84,12 +90,19 @@ impl Values {
 /// A type that a field of a row can have.
 pub(crate) trait Cell {
     fn bits(self) -> Option<i64>;
+
+    fn from_bits(bits: Option<i64>) -> Self;
 }
 
 impl Cell for i64 {
     #[inline]
     fn bits(self) -> Option<i64> {
         Some(self)
+    }
+
+    #[inline]
+    fn from_bits(bits: Option<i64>) -> Self {
+        bits.unwrap_or(0)
     }
 }
 
@@ -98,6 +111,11 @@ impl Cell for f64 {
     fn bits(self) -> Option<i64> {
         Some(self.to_bits() as i64)
     }
+
+    #[inline]
+    fn from_bits(bits: Option<i64>) -> Self {
+        Self::from_bits(bits.unwrap_or(0) as u64)
+    }
 }
 
 impl Cell for Name {
@@ -105,12 +123,22 @@ impl Cell for Name {
     fn bits(self) -> Option<i64> {
         Some(self.index() as i64)
     }
+
+    #[inline]
+    fn from_bits(bits: Option<i64>) -> Self {
+        Self(bits.unwrap_or(0) as u32)
+    }
 }
 
 impl<T: Cell> Cell for Option<T> {
     #[inline]
     fn bits(self) -> Option<i64> {
         self?.bits()
+    }
+
+    #[inline]
+    fn from_bits(bits: Option<i64>) -> Self {
+        bits.map(|_| T::from_bits(bits))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// A text, as its position in a [`Names`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Name(u32);
+pub struct Name(pub(crate) u32);
 
 impl Name {
     /// The position, counted from 0 in order of first use.

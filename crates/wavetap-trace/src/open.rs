@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use tempfile::TempDir;
+
 use crate::collect::Leftovers;
 use crate::read::{Part, Scan};
 use crate::schema::{TABLES, Table};
@@ -26,6 +28,7 @@ pub struct Trace {
     /// By [`Table::index`].
     pub(crate) parts: Vec<Vec<Part>>,
     leftovers: Leftovers,
+    temporary: Option<TempDir>,
 }
 
 impl Trace {
@@ -36,7 +39,14 @@ impl Trace {
         layout::check_manifest(root)?;
         let leftovers = Leftovers::take_in(root)?;
         let parts = TABLES.iter().map(|table| open_parts(root, table, &leftovers));
-        Ok(Self { root: root.into(), parts: parts.collect::<Result<_, _>>()?, leftovers })
+        let parts = parts.collect::<Result<_, _>>()?;
+        Ok(Self { root: root.into(), parts, leftovers, temporary: None })
+    }
+
+    /// Makes `folder`, which holds the trace, last exactly as long as this value.
+    pub fn owning(mut self, folder: TempDir) -> Self {
+        self.temporary = Some(folder);
+        self
     }
 
     /// The folder, as it was given to [`open`](Self::open).

@@ -1,6 +1,6 @@
 //! The tables of a trace. Columns may be added at any release; none is ever removed or retyped.
 
-use crate::batch::{Row, Values};
+use crate::batch::{Cell, Row, Values};
 use crate::names::Name;
 
 /// A table: a folder of Parquet files with these columns.
@@ -66,6 +66,14 @@ macro_rules! tables {
                 fn append_to(&self, columns: &mut [Values], row: u32) {
                     let [$($field),*] = columns else { unreachable!("a row of another table") };
                     $($field.push(row, self.$field);)*
+                }
+
+                fn to_cells(&self, mut visit: impl FnMut(Option<i64>)) {
+                    $(visit(self.$field.bits());)*
+                }
+
+                fn from_cells(mut next: impl FnMut() -> Option<i64>) -> Self {
+                    Self { $($field: Cell::from_bits(next())),* }
                 }
             }
         )*

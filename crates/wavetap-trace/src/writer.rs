@@ -51,6 +51,11 @@ impl TraceWriter {
         self.names.intern(text)
     }
 
+    /// The texts so far.
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
     /// Appends a row to its table.
     pub fn push<R: Row>(&mut self, row: &R) -> Result<(), Error> {
         let batch = &mut self.batches[R::TABLE.index];

@@ -4,6 +4,7 @@ mod catalogues;
 mod commands;
 mod exit;
 mod hardware;
+mod input;
 mod output;
 mod recording;
 mod report;
@@ -35,6 +36,7 @@ enum Command {
     Check(commands::check::Args),
     Finish(commands::finish::Args),
     Export(commands::export::Args),
+    Import(commands::import::Args),
     Query(commands::query::Args),
     Counters(commands::counters::Args),
     Devices(commands::devices::Args),
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
         Command::Report(args) => commands::report::run(args),
         Command::Check(args) => commands::check::run(args),
         Command::Export(args) => commands::export::run(args),
+        Command::Import(args) => commands::import::run(args),
         Command::Query(args) => commands::query::run(args),
         Command::Counters(args) => commands::counters::run(args),
         Command::Devices(args) => commands::devices::run(args),

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use wavetap_analysis::Analysis;
-use wavetap_trace::Trace;
 
 use crate::exit::Status;
 use crate::report::{terminal, width_of};
@@ -12,12 +11,12 @@ use crate::report::{terminal, width_of};
 /// Say whether a trace is complete, and if not, why (exit status 3)
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The trace's folder
+    /// The trace's folder, or a file or folder that `import` takes
     trace: PathBuf,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
-    let analysis = Analysis::of(&Trace::open(&args.trace)?)?;
+    let analysis = Analysis::of(&crate::input::open(&args.trace)?)?;
     let text = terminal::check(&analysis, &args.trace, width_of(io::stdout()));
     let written = io::stdout().write_all(text.as_bytes());
     if !analysis.verdict.is_complete() {

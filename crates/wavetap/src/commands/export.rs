@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use wavetap_analysis::Verdict;
 use wavetap_formats::{Error, perfetto};
-use wavetap_trace::Trace;
 
 use crate::exit::Status;
 use crate::output::write_file;
@@ -14,7 +13,7 @@ use crate::report::stores;
 /// Write a trace in another tool's format
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The trace's folder
+    /// The trace's folder, or a file or folder that `import` takes
     trace: PathBuf,
     /// The format to write
     #[arg(long, value_enum)]
@@ -33,7 +32,7 @@ enum Format {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
-    let trace = Trace::open(&args.trace)?;
+    let trace = crate::input::open(&args.trace)?;
     let verdict = Verdict::of(&trace)?;
     match args.format {
         Format::Perfetto => {

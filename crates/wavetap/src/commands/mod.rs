@@ -7,6 +7,7 @@ pub(crate) mod devices;
 pub(crate) mod doctor;
 pub(crate) mod export;
 pub(crate) mod finish;
+pub(crate) mod import;
 pub(crate) mod query;
 pub(crate) mod record;
 pub(crate) mod report;

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
-use wavetap_trace::Trace;
 use wavetap_trace::schema::LOSSES;
 
 use crate::exit::Status;
@@ -20,7 +19,7 @@ use crate::sql;
   wavetap query run.wavetap 'select name from sqlite_schema'
   wavetap query run.wavetap 'pragma table_info(kernels)'")]
 pub(crate) struct Args {
-    /// The folder of the trace
+    /// The trace's folder, or a file or folder that `import` takes
     trace: PathBuf,
     /// One statement, in SQLite's dialect
     sql: String,
@@ -30,7 +29,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status> {
-    let trace = Trace::open(&args.trace)?;
+    let trace = crate::input::open(&args.trace)?;
     let has_losses = trace.rows(LOSSES) > 0;
     let database = sql::connect(trace)?;
     let mut statement = sql::prepare(&database, &args.sql)?;

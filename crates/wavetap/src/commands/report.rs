@@ -5,7 +5,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use wavetap_analysis::Analysis;
-use wavetap_trace::Trace;
 
 use crate::exit::{Failure, Status};
 use crate::output::write_file;
@@ -14,7 +13,7 @@ use crate::report::{DEFAULT_TOP, DEFAULT_WIDTH, data, terminal, width_of};
 /// Show where the time went
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The trace's folder
+    /// The trace's folder, or a file or folder that `import` takes
     trace: PathBuf,
     /// JSON and CSV have every row, with full names and nanoseconds
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -42,7 +41,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         return Err(Failure::usage("--top applies only to --format text", next_step).into());
     }
     let top = if args.all { usize::MAX } else { args.top.map_or(DEFAULT_TOP, usize::from) };
-    let trace = Trace::open(&args.trace)?;
+    let trace = crate::input::open(&args.trace)?;
     let write = |out: &mut dyn Write, width| {
         let analysis = Analysis::of(&trace)?;
         match args.format {

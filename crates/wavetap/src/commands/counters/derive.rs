@@ -8,7 +8,6 @@ use anyhow::Result;
 use rusqlite::types::ValueRef;
 use wavetap_analysis::counters::{Derivation, Derived, Refusal};
 use wavetap_counters::Error;
-use wavetap_trace::Trace;
 use wavetap_trace::schema::{COUNTERS, Kind, LOSSES};
 
 use crate::exit::{Failure, Status, note};
@@ -21,7 +20,7 @@ use crate::output::rows::{Format, Printer};
   wavetap counters derive run.wavetap 'per_die=reduce(TCC_HIT,sum,[INSTANCE])' --format csv
   wavetap counters derive run.wavetap 'ms=reduce(\"task-clock\",sum)/1e6'")]
 pub(crate) struct Args {
-    /// The trace's folder
+    /// The trace's folder, or a file or folder that `import` takes
     trace: PathBuf,
     /// The metrics, which may use each other
     #[arg(required = true, value_name = "NAME=EXPRESSION", value_parser = definition)]
@@ -46,7 +45,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     if let Some((name, _)) = args.metrics.iter().find(|(name, _)| !names.insert(name)) {
         return Err(Failure::usage(format!("`{name}` is defined twice"), "Rename one.").into());
     }
-    let trace = Trace::open(&args.trace)?;
+    let trace = crate::input::open(&args.trace)?;
     let derivation = Derivation::new(&trace, &args.metrics)?;
     for (name, _) in &args.metrics {
         check(&derivation, name)?;

@@ -1,0 +1,31 @@
+//! The bytes and the text of an input.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+use super::{Error, Result};
+
+/// The file's content, and whether it had to be unpacked.
+pub(super) fn bytes(path: &Path) -> Result<(Box<dyn Read>, bool)> {
+    let open = || File::open(path).map_err(Error::unreadable);
+    let gzip = MultiGzDecoder::new(open()?);
+    Ok(if gzip.header().is_some() { (Box::new(gzip), true) } else { (Box::new(open()?), false) })
+}
+
+/// The file's content as valid UTF-8.
+pub(super) fn text(path: &Path) -> Result<Box<dyn Read>> {
+    let mut decoding = DecodeReaderBytesBuilder::new();
+    decoding.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
+    Ok(Box::new(decoding.build(bytes(path)?.0)))
+}
+
+/// At most the first `limit` bytes.
+pub(super) fn head(input: impl Read, limit: u64) -> Result<Vec<u8>> {
+    let mut head = Vec::new();
+    input.take(limit).read_to_end(&mut head).map_err(Error::unreadable)?;
+    Ok(head)
+}
