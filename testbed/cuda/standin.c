@@ -12,7 +12,7 @@
 #include "standin.h"
 
 enum { DRIVER = CUPTI_CB_DOMAIN_DRIVER_API, RUNTIME = CUPTI_CB_DOMAIN_RUNTIME_API };
-enum { LAUNCH = 1, GRAPH, ALLOCATE, WAIT, GETTER, START, STOP, BEGIN_CAPTURE, END_CAPTURE, CALLS };
+enum { LAUNCH = 1, GRAPH, ALLOCATE, WAIT, GETTER, START, STOP, BEGIN_CAPTURE, END_CAPTURE, INSTANTIATE, ENABLE_NODE, CALLS };
 
 static const char *const NAMES[3][CALLS] = {
     [RUNTIME] = {[LAUNCH] = "cudaLaunchKernel_v7000", [GRAPH] = "cudaGraphLaunch_v10000",
@@ -20,7 +20,8 @@ static const char *const NAMES[3][CALLS] = {
                  [GETTER] = "cudaGetDevice_v3020", [START] = "cudaProfilerStart_v4000",
                  [STOP] = "cudaProfilerStop_v4000"},
     [DRIVER] = {[LAUNCH] = "cuLaunchKernel", [GRAPH] = "cuGraphLaunch",
-                [BEGIN_CAPTURE] = "cuStreamBeginCapture_v2", [END_CAPTURE] = "cuStreamEndCapture"},
+                [BEGIN_CAPTURE] = "cuStreamBeginCapture_v2", [END_CAPTURE] = "cuStreamEndCapture",
+                [INSTANTIATE] = "cuGraphInstantiateWithFlags", [ENABLE_NODE] = "cuGraphNodeSetEnabled"},
 };
 
 typedef union {
@@ -38,6 +39,7 @@ static Buffer buffers[1024];
 static size_t buffer_count;
 static atomic_int last_is_open, capturing, taken_over;
 static CUpti_CallbackFunc subscriber;
+static void *subscribers_own;
 static CUpti_BuffersCallbackRequestFunc lend;
 static CUpti_BuffersCallbackCompleteFunc take_back;
 static CUpti_TimestampCallbackFunc now;
@@ -51,14 +53,18 @@ static int setting(const char *name, int otherwise) {
 #include "profiler.c"
 
 static _Thread_local const char *launching;
+static _Thread_local const void *arguments;
+static _Thread_local int status;
+// Only the default stream is ever captured.
+static _Thread_local CUstream stream;
 
 static void call_back(int domain, int call, int site, uint32_t id) {
-  static const union { cuLaunchKernel_params launch; char others[128]; } parameters = {
-      {.gridDimX = 4, .gridDimY = 1, .gridDimZ = 1}};
-  int status = 0;
-  CUpti_CallbackData data = {.callbackSite = site, .functionParams = &parameters, .symbolName = launching,
+  const union { cuLaunchKernel_params launch; char others[128]; } parameters = {
+      {.gridDimX = 4, .gridDimY = 1, .gridDimZ = 1, .hStream = stream}};
+  CUpti_CallbackData data = {.callbackSite = site, .functionParams = arguments ? arguments : &parameters,
+                             .symbolName = launching, .context = (CUcontext)&lock,
                              .functionReturnValue = &status, .correlationId = id};
-  if (hooked[domain][call]) subscriber(NULL, domain, call, &data);
+  if (hooked[domain][call]) subscriber(subscribers_own, domain, call, &data);
 }
 
 static uint32_t enter(int domain, int call) {
@@ -76,7 +82,7 @@ static void hand_back(int unfinished_too) {
       CUpti_ActivityKernel10 *record = &buffer.records[at].kernel;
       is_due = record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || record->end != 0;
     }
-    if (is_due) take_back(NULL, 0, (uint8_t *)buffer.records, 0, buffer.used * sizeof(Record));
+    if (is_due) take_back(NULL, 0, (uint8_t *)buffer.records, buffer.room * sizeof(Record), buffer.used * sizeof(Record));
     else buffers[kept++] = buffer;
   }
   buffer_count = kept;
@@ -113,8 +119,8 @@ void instantiate(void) {
 }
 
 static void run(const char *name, uint32_t id, int finishes, uint32_t graph, uint64_t node) {
-  if (capturing) tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, 1, captured_nodes++);
-  if (capturing || !now) return;
+  if (capturing && !stream) tell_of_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, 1, captured_nodes++);
+  if ((capturing && !stream) || status || !now) return;
   uint64_t start = now();
   if (!graph) count_kernel(name);
   add((Record){.kernel = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = name,
@@ -134,12 +140,25 @@ void launch(const char *name, int finishes) {
   call_back(RUNTIME, LAUNCH, CUPTI_API_EXIT, id);
 }
 
+void launch_beside_capture(const char *name) { stream = (CUstream)&lock, launch(name, 1), stream = NULL; }
+void fail_to_launch(const char *name) { status = CUDA_ERROR_INVALID_VALUE, launch(name, 1), status = 0; }
+
+static void plain_call(int domain, int call) { call_back(domain, call, CUPTI_API_EXIT, enter(domain, call)); }
+
+// The graph is made with one kernel more, which is then disabled. It has fewer than 254.
 void launch_graph(const char *name, int nodes) {
+  CUgraphExec executable = (CUgraphExec)(nodes + 2ul);
+  arguments = &(cuGraphInstantiateWithFlags_params){&executable, (CUgraph)((nodes + 2ul) << 8)};
+  plain_call(DRIVER, INSTANTIATE);
+  arguments = &(cuGraphNodeSetEnabled_params){executable, (CUgraphNode)(CU_GRAPH_NODE_TYPE_KERNEL + 1), 0};
+  plain_call(DRIVER, ENABLE_NODE);
+  arguments = &(cuGraphLaunch_params){executable};
   uint32_t id = enter(RUNTIME, GRAPH);
   call_back(DRIVER, GRAPH, CUPTI_API_ENTER, id);
   for (int node = 0; node < nodes; node++) run(name, id, 1, 2, node);
   call_back(DRIVER, GRAPH, CUPTI_API_EXIT, id);
   call_back(RUNTIME, GRAPH, CUPTI_API_EXIT, id);
+  arguments = NULL;
 }
 
 void allocate(size_t bytes) {
@@ -171,7 +190,6 @@ void synchronize(void) {
   call_back(RUNTIME, WAIT, CUPTI_API_EXIT, id);
 }
 
-static void plain_call(int domain, int call) { call_back(domain, call, CUPTI_API_EXIT, enter(domain, call)); }
 void get_device(void) { plain_call(RUNTIME, GETTER); }
 void profile(int on) { plain_call(RUNTIME, on ? START : STOP); }
 void capture(int on) { plain_call(DRIVER, (capturing = on) ? BEGIN_CAPTURE : END_CAPTURE); }
@@ -196,6 +214,21 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) { return strcpy(
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) { return memset(uuid, 7, 16), 0; }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device) { return *value = 9, 0; }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return *bytes = 1 << 30, 0; }
+CUresult cuStreamIsCapturing(CUstream it, CUstreamCaptureStatus *state) { return *state = capturing && !it, 0; }
+// Graph N << 8 holds a copy and the child graph N, which holds N - 1 kernels. A node's handle is one
+// more than its type, or for a child that of its parent.
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
+  size_t handle = (size_t)graph;
+  *count = handle >> 8 ? 2 : handle - 1;
+  for (size_t at = 0; nodes && at < *count; at++) {
+    nodes[at] = (CUgraphNode)(handle >> 8 == 0 ? CU_GRAPH_NODE_TYPE_KERNEL + 1 : at ? handle : CU_GRAPH_NODE_TYPE_MEMCPY + 1);
+  }
+  return 0;
+}
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type) {
+  return *type = (size_t)node >> 8 ? CU_GRAPH_NODE_TYPE_GRAPH : (size_t)node - 1, 0;
+}
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph *graph) { return *graph = (CUgraph)((size_t)node >> 8), 0; }
 CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *out, CUmemGenericAllocationHandle it) { return 1; }
 
 // CUPTI.
@@ -206,10 +239,12 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
   return id >= CALLS || !(*name = NAMES[domain][id]);
 }
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
-  return subscriber = callback, setting("STANDIN_SUBSCRIBE", 0);
+  if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  return subscriber = callback, subscribers_own = data, setting("STANDIN_SUBSCRIBE", 0);
 }
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *id) { return *id = (uint64_t)node, 0; }
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) { return 0; }
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) { return memset(hooked, 0, sizeof hooked), subscriber = NULL, 0; }
+CUptiResult cuptiFinalize(void) { return memset(active, 0, sizeof active), 0; }
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   hooked[domain][id] = on;
   return 0;

@@ -3,6 +3,8 @@
 
 // A kernel that does not finish goes on until `synchronize`.
 void launch(const char *name, int finishes);
+void launch_beside_capture(const char *name);
+void fail_to_launch(const char *name);
 void launch_graph(const char *name, int nodes);
 void allocate(size_t bytes);
 void fail_to_allocate(size_t bytes);

@@ -1,6 +1,7 @@
 // Does what its arguments say, in order, on the stand-in. `launch:NAME:COUNT` is one step.
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,8 @@
 #include "standin.h"
 
 int cuInit(unsigned flags);
+// In guest.c.
+void guest_start(const char *clock), guest_stop(void);
 
 static double thread_ns(void) {
   struct timespec time;
@@ -34,6 +37,11 @@ static void step(const char *verb, const char *name, int count) {
 #define IS(word) (strcmp(verb, word) == 0)
   if (IS("launch")) while (count--) launch(name, 1);
   else if (IS("spin")) launch(name, 0);
+  else if (IS("beside")) while (count--) launch_beside_capture(name);
+  else if (IS("fail")) fail_to_launch(name);
+  else if (IS("guest")) guest_start(name);
+  else if (IS("guest_stop")) guest_stop();
+  else if (IS("kill")) kill(getppid(), SIGKILL), raise(SIGKILL);
   else if (IS("threads")) launch_from_threads(name);
   else if (IS("stowaway")) add_stowaway();
   else if (IS("released")) while (counters_are_in_use()) usleep(1000);
@@ -67,6 +75,7 @@ static void step(const char *verb, const char *name, int count) {
 }
 
 int main(int count, char **steps) {
+  if (getenv("GUEST_FIRST")) guest_start("unix");
   cuInit(0);
   for (int index = 1; index < count; index++) {
     char *rest = strdup(steps[index]);

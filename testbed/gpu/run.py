@@ -8,13 +8,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kit import bench, control, counters, endings, results, toolkit, tracing
+from kit import bench, control, counters, endings, harm, results, toolkit, tracing
 from kit.check import WAVETAP, Check
 
 Body = Callable[[Check], None]
 
 # These only count, so they can share the machine. The slowest come first.
 TOGETHER: list[Body] = [
+    harm.own_profiler,
+    harm.data_loader,
     tracing.training,
     tracing.storm,
     tracing.cupti_12,
@@ -33,7 +35,13 @@ TOGETHER: list[Body] = [
     control.readers,
 ]
 # These race a clock, so they get idle processors.
-ALONE: list[Body] = [endings.killed, endings.no_sync]
+ALONE: list[Body] = [
+    endings.killed,
+    endings.no_sync,
+    harm.both_killed_idle,
+    harm.both_killed_busy,
+    harm.still_running,
+]
 BENCHMARKS: list[Body] = [bench.bench_storm, bench.bench_training, bench.bench_footprint]
 # These need the GPU's counters to themselves.
 COUNTERS: list[Body] = [
@@ -52,6 +60,7 @@ COUNTERS: list[Body] = [
 GROUPS = {
     "checks": [endings.minute, *TOGETHER, *ALONE],
     "quick": [*TOGETHER, *ALONE],
+    "harm": [body for body in TOGETHER + ALONE if body.__module__ == harm.__name__],
     "bench": BENCHMARKS,
     "counters": COUNTERS,
 }

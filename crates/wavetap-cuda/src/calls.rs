@@ -6,7 +6,7 @@ use wavetap_model::Kind;
 use crate::Cupti;
 
 /// CUPTI numbers callbacks from 1, and has fewer than 900 in a domain so far.
-const MAX_CALLBACKS: u32 = 2048;
+pub(crate) const MAX_CALLBACKS: u32 = 2048;
 
 /// What a call does, as far as tracing cares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,10 @@ pub(crate) enum Class {
     Wait,
     BeginCapture,
     EndCapture,
+    /// These three decide how many kernels an executable graph runs.
+    Instantiate,
+    EnableNode,
+    DestroyExecutable,
     Other,
 }
 
@@ -35,6 +39,9 @@ impl Class {
         let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| verb.starts_with(prefix));
         match verb {
             "GraphLaunch" => Self::Graph,
+            "GraphNodeSetEnabled" => Self::EnableNode,
+            "GraphExecDestroy" => Self::DestroyExecutable,
+            _ if begins(&["GraphInstantiate"]) => Self::Instantiate,
             "MemMap" => Self::Map,
             "MemUnmap" => Self::Unmap,
             "LaunchHostFunc" | "MemCreate" | "MemRelease" => Self::Wait,
@@ -65,7 +72,12 @@ impl Class {
 
     /// Whether it launches, copies, allocates or waits.
     pub(crate) fn is_work(self) -> bool {
-        !matches!(self, Self::BeginCapture | Self::EndCapture | Self::Other)
+        matches!(self, Self::Map | Self::Unmap | Self::Wait) || self.leaves_records()
+    }
+
+    /// Whether later launches cannot be understood without it, so that it is always hooked.
+    pub(crate) fn shapes_graphs(self) -> bool {
+        !self.is_work() && self != Self::Other
     }
 
     /// Whether CUPTI makes activity records of what it does.
@@ -165,6 +177,10 @@ mod tests {
                 ("cuStreamBeginCapture", Class::BeginCapture),
                 ("cuStreamEndCapture", Class::EndCapture),
                 ("cudaStreamEndCapture", Class::Other),
+                ("cudaGraphInstantiateWithFlags", Class::Instantiate),
+                ("cuGraphInstantiateWithParams", Class::Instantiate),
+                ("cuGraphNodeSetEnabled", Class::EnableNode),
+                ("cudaGraphExecDestroy", Class::DestroyExecutable),
                 ("cudaGetDevice", Class::Other),
                 ("cudaGraphAddMemcpyNode", Class::Other),
                 ("cuMemGetInfo", Class::Other),

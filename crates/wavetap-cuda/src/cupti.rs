@@ -9,9 +9,9 @@ use crate::library::{Loaded, call, functions};
 use crate::{Driver, Error, locate, sys};
 
 pub(crate) type Subscriber = *mut c_void;
-type OnCallback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
-type Lend = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
-type TakeBack = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
+pub(crate) type OnCallback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
+pub(crate) type Lend = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
+pub(crate) type TakeBack = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
 
 functions! {
     Functions {

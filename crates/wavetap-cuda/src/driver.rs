@@ -21,6 +21,10 @@ functions! {
         fn cuDeviceGetAttribute(*mut u32, u32, c_int);
         fn cuDeviceTotalMem_v2(*mut u64, c_int);
         fn cuMemGetAllocationPropertiesFromHandle(*mut c_void, u64);
+        fn cuStreamIsCapturing(*mut c_void, *mut u32);
+        fn cuGraphGetNodes(*mut c_void, *mut *mut c_void, *mut usize);
+        fn cuGraphNodeGetType(*mut c_void, *mut u32);
+        fn cuGraphChildGraphNodeGetGraph(*mut c_void, *mut *mut c_void);
         fn cuCtxSynchronize();
         fn cuCtxGetDevice(*mut u32);
         fn cuCtxPushCurrent_v2(*mut c_void);
@@ -124,6 +128,41 @@ impl Driver {
             properties
         };
         (properties.location == sys::ON_DEVICE).then_some(properties.device)
+    }
+
+    /// Whether what is launched into the stream goes into a graph. Asking spoils no capture.
+    pub(crate) fn is_captured(&self, stream: *mut c_void) -> Option<bool> {
+        let mut status = 0;
+        // SAFETY: the handle is one that the program is passing to the driver, and `status` is a
+        // valid place for the result.
+        unsafe { call!(self, cuStreamIsCapturing(stream, &mut status)) }.ok()?;
+        Some(status != sys::NOT_CAPTURED)
+    }
+
+    /// The nodes of a graph that the driver has just accepted.
+    pub(crate) fn nodes(&self, graph: *mut c_void) -> Vec<*mut c_void> {
+        let mut count = 0;
+        // SAFETY: null asks for the count, and then there is room for that many.
+        unsafe {
+            let _ = call!(self, cuGraphGetNodes(graph, ptr::null_mut(), &mut count));
+            let mut nodes = vec![ptr::null_mut(); count];
+            let is_listed = count > 0
+                && call!(self, cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count)).is_ok();
+            nodes.truncate(if is_listed { count } else { 0 });
+            nodes
+        }
+    }
+
+    pub(crate) fn node_type(&self, node: *mut c_void) -> Option<u32> {
+        let mut sort = 0;
+        // SAFETY: the driver has just given or accepted the handle; `sort` is a valid place.
+        unsafe { call!(self, cuGraphNodeGetType(node, &mut sort)) }.ok().map(|()| sort)
+    }
+
+    pub(crate) fn child_graph(&self, node: *mut c_void) -> Option<*mut c_void> {
+        let mut graph = ptr::null_mut();
+        // SAFETY: as above.
+        unsafe { call!(self, cuGraphChildGraphNodeGetGraph(node, &mut graph)) }.ok().map(|()| graph)
     }
 
     /// Waits for all work of the thread's context.

@@ -43,6 +43,19 @@ mirror! {
     const KERNEL = 10 as CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
     const PEER_MEMCPY = 22 as CUPTI_ACTIVITY_KIND_MEMCPY2;
     const MEMORY = 49 as CUPTI_ACTIVITY_KIND_MEMORY2;
+    const SERIAL_KERNEL = 3 as CUPTI_ACTIVITY_KIND_KERNEL;
+    const DRIVER_CALL = 4 as CUPTI_ACTIVITY_KIND_DRIVER;
+    const RUNTIME_CALL = 5 as CUPTI_ACTIVITY_KIND_RUNTIME;
+    const OVERHEAD = 17 as CUPTI_ACTIVITY_KIND_OVERHEAD;
+    const WAIT = 38 as CUPTI_ACTIVITY_KIND_SYNCHRONIZATION;
+    const INVALID_PARAMETER = 1 as CUPTI_ERROR_INVALID_PARAMETER;
+    const NOT_INITIALIZED = 15 as CUPTI_ERROR_NOT_INITIALIZED;
+    const KERNEL_NODE = 0 as CU_GRAPH_NODE_TYPE_KERNEL;
+    const GRAPH_NODE = 4 as CU_GRAPH_NODE_TYPE_GRAPH;
+    const NOT_CAPTURED = 0 as CU_STREAM_CAPTURE_STATUS_NONE;
+    const CAPTURE_INVALIDATED = 901 as CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    const CAPTURE_UNJOINED = 904 as CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+    const STREAM_PER_THREAD = 2 as PER_THREAD_NUMBER;
     const ZEROED_BUFFERS = 5 as CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER;
     const FLUSH_FORCED = 1 as CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
     const MULTIPLE_SUBSCRIBERS = 39 as CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -120,6 +133,40 @@ mirror! {
     struct LaunchExParameters as cuLaunchKernelEx_params {
         config: *const LaunchConfig = config,
         function: *mut c_void = f,
+    }
+
+    struct GraphLaunchParameters as cuGraphLaunch_params {
+        executable: *mut c_void = hGraph,
+        stream: *mut c_void = hStream,
+    }
+
+    struct InstantiateParameters as cuGraphInstantiateWithFlags_params {
+        executable: *const *mut c_void = phGraphExec,
+        graph: *mut c_void = hGraph,
+    }
+
+    struct EnableNodeParameters as cuGraphNodeSetEnabled_params {
+        executable: *mut c_void = hGraphExec,
+        node: *mut c_void = hNode,
+        is_enabled: u32 = isEnabled,
+    }
+
+    struct CallRecord as CUpti_ActivityAPI {
+        _kind: [u32; 2],
+        start: u64 = start,
+        end: u64 = end,
+    }
+
+    struct WaitRecord as CUpti_ActivitySynchronization {
+        _kind: [u32; 2],
+        start: u64 = start,
+        end: u64 = end,
+    }
+
+    struct OverheadRecord as CUpti_ActivityOverhead {
+        _kind_and_object: [u32; 6],
+        start: u64 = start,
+        end: u64 = end,
     }
 
     struct KernelRecord as KERNEL_RECORD {
@@ -250,6 +297,7 @@ mod tests {
     const PREAMBLE: &str = "
         #include <cupti.h>
         #include <stddef.h>
+        #define PER_THREAD_NUMBER ((size_t)CU_STREAM_PER_THREAD)
         #if CUPTI_API_VERSION >= 130000
         #define KERNEL_RECORD CUpti_ActivityKernel10
         #else

@@ -161,6 +161,13 @@ impl Launch {
         self.targets.iter().any(|target| target.service.filter.kind == kind)
     }
 
+    /// Whether the recorder will be told of its kernels.
+    #[inline]
+    pub fn is_recorded(&self) -> bool {
+        let mut services = self.targets.iter().map(|target| target.service);
+        services.any(|it| it.filter.kind == Kind::KERNEL && matches!(it.sink, Sink::WithOrigin(_)))
+    }
+
     pub(crate) fn runtime(&self) -> &'static Runtime {
         self.runtime
     }

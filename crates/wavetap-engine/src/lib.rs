@@ -22,6 +22,7 @@ mod fork;
 mod fork_lock;
 mod hook;
 mod launch;
+mod ledger;
 mod marker;
 mod origin;
 mod registry;
@@ -43,10 +44,12 @@ pub use filter::Filter;
 pub use fork_lock::ForkLock;
 pub use hook::{Hook, contain};
 pub use launch::Launch;
+pub use ledger::Ledger;
 pub use marker::{Aside, MAX_NAME_BYTES, Opened, RangeId};
 pub use origin::{Attribution, Origin, Parts, record_stacks};
 pub use runtime::{
-    Backend, Runtime, Started, devices, finish_backends, on_first_runtime, runtimes, started,
+    Backend, Runtime, Started, devices, finish_backends, on_first_runtime, runtimes,
+    settle_backends, started,
 };
 pub use site::Site;
 pub use spawn::spawn;

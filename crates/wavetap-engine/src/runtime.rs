@@ -23,6 +23,10 @@ pub trait Backend: Sync {
     /// Report the work that has finished. Never called from inside a callback.
     fn drain(&self) {}
 
+    /// Recording was stopped from outside, and the program goes on: report the work that has
+    /// finished, after a bounded wait, even if that costs running work its end.
+    fn settle(&self) {}
+
     /// The process is exiting: wait a bounded time for outstanding work, and report all of it.
     fn finish(&self) {
         self.drain();
@@ -248,6 +252,11 @@ pub fn devices() -> Vec<&'static Device> {
 /// the back end may be waiting for that very callback.
 pub(crate) fn drain() {
     each_backend(|backend| backend.drain());
+}
+
+/// After `wavetap stop`: has every back end report what running work is holding up.
+pub fn settle_backends() {
+    each_backend(|backend| backend.settle());
 }
 
 /// At exit: has every back end report all that it can.

@@ -97,6 +97,11 @@ macro_rules! records {
 records! {
     /// The records that follow are of the thread whose id is the argument.
     2 Thread { name: TextRef, padding: [u16; 3] }
+    /// So many more kernels will be reported, or so many fewer.
+    56 Launched { kernels: i32, runtime: TextRef, padding: u16 }
+    /// The names of some of those that have not been, one to a line. The argument is 1 if they
+    /// are overdue.
+    57 Awaited { names: TextRef, padding: [u16; 3] }
     /// The thread has ended.
     3 ThreadExit { time: u64 }
     /// The process has joined. `command` has a NUL after each argument; the tail is its rank.

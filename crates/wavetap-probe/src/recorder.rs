@@ -31,7 +31,22 @@ pub(crate) fn subscribe(
     for kind in [Kind::RUNTIME_INIT, Kind::DEVICE, Kind::LOSS] {
         always.subscribe(Filter::new(kind), announced)?;
     }
+    wavetap_engine::Ledger { launched, awaited }.install();
     Ok(())
+}
+
+fn launched(runtime: &'static wavetap_model::RuntimeInfo, kernels: i32) {
+    write(Dropped::Other, |chunk| {
+        let runtime = chunk.constant(runtime.name.bytes())?;
+        chunk.put(0, &record::Launched { kernels, runtime, padding: 0 }, None)
+    });
+}
+
+fn awaited(names: &[u8], are_overdue: bool) {
+    write(Dropped::Other, |chunk| {
+        let names = chunk.text(names)?;
+        chunk.put(are_overdue.into(), &record::Awaited { names, padding: [0; 3] }, None)
+    });
 }
 
 #[inline(always)]

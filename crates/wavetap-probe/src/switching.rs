@@ -103,12 +103,17 @@ pub(crate) fn follow() {
 
 fn obey(listener: &Listener) -> Position {
     let mut state = STATE.lock();
-    let position = listener.position();
+    let (position, was_wanted) = (listener.position(), state.wanted);
     // A switch that nobody has moved must not undo what a capture range did.
     if state.followed.replace(position) != Some(position) && !position.is_initial() {
         state.want(position.is_on());
     }
     state.apply();
+    let has_stopped = was_wanted && !state.wanted;
+    drop(state);
+    if has_stopped {
+        wavetap_engine::settle_backends();
+    }
     listener.confirm(position);
     position
 }

@@ -3,6 +3,8 @@
 
 #[path = "cuda/counters.rs"]
 mod counters;
+#[path = "cuda/honesty.rs"]
+mod honesty;
 mod profiled;
 
 use std::process::Command;
@@ -23,7 +25,15 @@ fn prepared() -> Option<Run> {
     cc.compile(
         sources.join("workload.c"),
         run.path("workload"),
-        [text(&library), "-Wl,-rpath,$ORIGIN"],
+        [
+            text(&sources.join("guest.c")),
+            text(&library),
+            "-Wl,-rpath,$ORIGIN",
+            "-I",
+            text(&newest.include),
+            "-I",
+            text(&sources),
+        ],
     );
     Some(run)
 }
@@ -118,6 +128,12 @@ fn work_that_never_finishes_or_is_never_reported_makes_the_trace_incomplete() {
     for (steps, kernels, lost) in [
         ("launch:done:2 spin:stuck", &["done,2,2", "stuck,1,0"][..], "kernel times,1"),
         ("launch:ours:2 take_over launch:theirs:5", &["ours,2,2"], "kernels,5"),
+        ("graph:ours:2 take_over graph:theirs:25 fail:refused", &["ours,2,2"], "kernels,25"),
+        (
+            "capture::1 beside:ours:2 take_over launch:captured:9 beside:theirs:3",
+            &["ours,2,2"],
+            "kernels,3",
+        ),
         ("_exit", &[], "device work,"),
     ] {
         let Some(run) = prepared() else { return };

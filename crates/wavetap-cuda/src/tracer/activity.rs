@@ -36,21 +36,39 @@ macro_rules! transfer {
 
 impl Tracer {
     pub(super) fn report_records(&self, filled: &Filled, launches: &Launches) {
-        let (next, mut record) = (self.cupti.functions.cuptiActivityGetNextRecord, ptr::null_mut());
-        // SAFETY: CUPTI filled this much of the buffer, and each record begins with its kind, which
-        // tells its type.
-        unsafe {
-            while next(filled.address as *mut u8, filled.used_bytes, &mut record) == 0 {
-                match *record {
-                    sys::KERNEL => self.kernel(&*record.cast(), launches),
-                    sys::MEMCPY => self.copy(&*record.cast(), launches),
-                    sys::PEER_MEMCPY => self.peer_copy(&*record.cast(), launches),
-                    sys::MEMSET => self.memset(&*record.cast(), launches),
-                    sys::MEMORY => self.memory(&*record.cast(), launches),
-                    _ => {}
-                }
+        // SAFETY: each record begins with its kind, which tells its type.
+        let report = |record: *const u32| unsafe {
+            match *record {
+                sys::KERNEL => self.kernel(&*record.cast(), launches),
+                sys::MEMCPY => self.copy(&*record.cast(), launches),
+                sys::PEER_MEMCPY => self.peer_copy(&*record.cast(), launches),
+                sys::MEMSET => self.memset(&*record.cast(), launches),
+                sys::MEMORY => self.memory(&*record.cast(), launches),
+                _ => {}
             }
+        };
+        match &filled.copy {
+            Some((words, offsets)) => {
+                offsets.iter().for_each(|&at| report(words.as_ptr().wrapping_byte_add(at).cast()));
+            }
+            // SAFETY: CUPTI filled this much of the buffer, which is ours until it is recycled.
+            None => unsafe { self.records(filled.address as *mut u8, filled.used_bytes) }
+                .for_each(report),
         }
+    }
+
+    /// # Safety
+    /// CUPTI must have filled this much of the buffer, which must outlast the result.
+    pub(super) unsafe fn records(
+        &self,
+        start: *mut u8,
+        used_bytes: usize,
+    ) -> impl Iterator<Item = *const u32> {
+        let (next, mut record) = (self.cupti.functions.cuptiActivityGetNextRecord, ptr::null_mut());
+        // SAFETY: as for this function.
+        std::iter::from_fn(move || unsafe {
+            (next(start, used_bytes, &mut record) == 0).then_some(record.cast_const())
+        })
     }
 
     fn through(&self, launches: &Launches, id: u32, kind: Kind, report: impl FnOnce(&Launch)) {
@@ -75,6 +93,9 @@ impl Tracer {
             ..Kernel::on(self.device(record.device), record.stream.into())
         };
         self.through(launches, record.correlation, Kind::KERNEL, |launch| {
+            if !launches.tick_off(record.correlation) && launch.is_recorded() {
+                self.runtime.announce_kernels(1);
+            }
             self.captures.of_node(launch, record.graph_node, |launch| {
                 let (start, end) = (Ticks(record.start), Ticks(record.end));
                 launch.kernel(name.unwrap_or_default(), start, end, &kernel);

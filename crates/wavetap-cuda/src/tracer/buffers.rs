@@ -36,6 +36,9 @@ struct Pool {
     spares: Vec<Buffer>,
     /// Those with CUPTI or waiting to be read, each with its number.
     out: Vec<(u64, Buffer)>,
+    /// The same for the guest's, of which we know only the address. Oldest first, since it may lend
+    /// an address again before we have read our copy.
+    guests: Vec<(u64, usize)>,
     lent: u64,
 }
 
@@ -43,12 +46,15 @@ struct Pool {
 pub(super) struct Filled {
     pub(super) address: usize,
     pub(super) used_bytes: usize,
+    /// If it is the guest's: its contents, and the offset of each record.
+    pub(super) copy: Option<(Buffer, Vec<usize>)>,
 }
 
 impl Buffers {
     pub(super) fn new() -> Self {
         let spares = (0..SPARES.start).map(|_| new_buffer()).collect();
-        Self { pool: Mutex::new(Pool { spares, out: Vec::new(), lent: 0 }), unread: 0.into() }
+        let pool = Pool { spares, out: Vec::new(), guests: Vec::new(), lent: 0 };
+        Self { pool: Mutex::new(pool), unread: 0.into() }
     }
 
     /// How many have been lent so far. They are numbered in that order, from 0.
@@ -57,13 +63,24 @@ impl Buffers {
     }
 
     pub(super) fn any_out(&self, numbers: Range<u64>) -> bool {
-        lock(&self.pool).out.iter().any(|(number, _)| numbers.contains(number))
+        let pool = lock(&self.pool);
+        let mut out = pool.out.iter().map(|it| it.0).chain(pool.guests.iter().map(|it| it.0));
+        out.any(|number| numbers.contains(&number))
+    }
+
+    pub(super) fn any_of_guest(&self) -> bool {
+        !lock(&self.pool).guests.is_empty()
     }
 
     /// Takes in a buffer that has been read.
     pub(super) fn recycle(&self, filled: &Filled) {
         self.unread.fetch_sub(1, Relaxed);
         let mut pool = lock(&self.pool);
+        if filled.copy.is_some() {
+            let index = pool.guests.iter().position(|&(_, address)| address == filled.address);
+            index.map(|index| pool.guests.remove(index));
+            return;
+        }
         let Some(index) = pool.position(filled.address) else { return };
         let (_, mut buffer) = pool.out.swap_remove(index);
         drop(pool);
@@ -112,6 +129,21 @@ pub(super) unsafe extern "C" fn lend(
     bytes: *mut usize,
     most_records: *mut usize,
 ) {
+    if let Some((tracer, lend)) = tracer().and_then(|it| Some((it, it.guest.lender()?))) {
+        // SAFETY: this is the call that CUPTI would have made, and the guest answers with memory
+        // that it does not use until it has it back. CUPTI was promised zeros.
+        unsafe {
+            lend(start, bytes, most_records);
+            // If it declines, the records are still of use to us.
+            if !(*start).is_null() && *bytes > 0 {
+                (*start).write_bytes(0, *bytes);
+                let pool = &mut *lock(&tracer.buffers.pool);
+                pool.guests.push((pool.lent, *start as usize));
+                pool.lent += 1;
+                return;
+            }
+        }
+    }
     let buffer = contain(|| lock(&tracer()?.buffers.pool).lend()).flatten();
     // SAFETY: CUPTI passes three places for the answer. Null and 0 decline.
     unsafe {
@@ -123,15 +155,26 @@ pub(super) unsafe extern "C" fn lend(
 
 /// Only hands the buffer to the worker: tools must not run on CUPTI's thread, under its locks.
 pub(super) unsafe extern "C" fn take_back(
-    _: *mut c_void,
-    _: u32,
+    context: *mut c_void,
+    stream: u32,
     start: *mut u8,
-    _: usize,
+    bytes: usize,
     used_bytes: usize,
 ) {
     contain(|| {
         let tracer = tracer().filter(|_| !start.is_null())?;
+        let address = start as usize;
+        let is_ours = lock(&tracer.buffers.pool).position(address).is_some();
+        // SAFETY: CUPTI filled this much of the guest's buffer, and the copy has room for it.
+        let copy = (!is_ours).then(|| unsafe {
+            let mut words: Buffer = vec![0; used_bytes.div_ceil(8)].into();
+            start.copy_to_nonoverlapping(words.as_mut_ptr().cast(), used_bytes);
+            let offsets: Vec<_> =
+                tracer.records(start, used_bytes).map(|it| it as usize - address).collect();
+            tracer.guest.hand_back((context, stream), (start, bytes, used_bytes), &offsets);
+            (words, offsets)
+        });
         tracer.buffers.unread.fetch_add(1, Relaxed);
-        tracer.worker.send(Request::Read(Filled { address: start as usize, used_bytes })).ok()
+        tracer.worker.send(Request::Read(Filled { address, used_bytes, copy })).ok()
     });
 }

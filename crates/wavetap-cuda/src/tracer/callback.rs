@@ -6,8 +6,9 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use wavetap_engine::{Call, Launch, contain, in_tool};
-use wavetap_model::Arguments;
+use wavetap_model::{Arguments, Kind};
 
+use super::expected::Launching;
 use super::hooks::Hook;
 use super::lane::{Lane, MAX_DEPTH, Notice, OpenCall};
 use super::worker::Flush;
@@ -22,7 +23,6 @@ struct Open {
     call: Option<Call>,
     /// Whether the worker was told to expect its records.
     launches: bool,
-    was_capturing: bool,
 }
 
 /// Has no destructor, so it can be used to the very end of the thread.
@@ -30,6 +30,7 @@ struct Thread {
     /// The id of the latest runtime call that does work. A driver call that does work under the
     /// same id is that call seen a second time, and is left out.
     runtime_work: Cell<u32>,
+    launching: Cell<Option<Launching>>,
     depth: Cell<usize>,
     /// Never borrowed while a tool's code runs.
     lane: RefCell<ManuallyDrop<Option<Lane>>>,
@@ -52,6 +53,7 @@ thread_local! {
     static THREAD: Thread = const {
         Thread {
             runtime_work: Cell::new(0),
+            launching: Cell::new(None),
             depth: Cell::new(0),
             lane: RefCell::new(ManuallyDrop::new(None)),
             open: [const { Cell::new(None) }; MAX_DEPTH],
@@ -61,7 +63,8 @@ thread_local! {
     static LANE_CLOSER: LaneCloser = const { LaneCloser };
 }
 
-/// How many streams are being captured into graphs. Launches into those run nothing.
+/// How many streams are being captured into graphs. Launches into those run nothing, so while
+/// there are any, the driver is asked about the stream of each launch.
 static CAPTURES: AtomicI32 = AtomicI32::new(0);
 
 pub(super) unsafe extern "C" fn on_callback(
@@ -72,6 +75,7 @@ pub(super) unsafe extern "C" fn on_callback(
 ) {
     contain(|| {
         let tracer = tracer()?;
+        tracer.guest.call_back(domain, id, data);
         if domain == sys::RESOURCE {
             // SAFETY: this is what CUPTI passes in the domain of resources.
             return tracer.on_resource(id, unsafe { data.cast::<sys::ResourceData>().as_ref() });
@@ -86,17 +90,25 @@ pub(super) unsafe extern "C" fn on_callback(
             if class.is_work() {
                 thread.runtime_work.set(data.correlation);
             }
-        } else if (tracer.is_gated() || thread.held.borrow().is_some())
-            && matches!(class, Class::Kernel | Class::Graph | Class::BeginCapture)
+            return tracer.enter_or_exit(thread, hook, data);
+        }
+        // The worker must know of a launch before its kernels, and of both before the call's end.
+        let launches_kernels = matches!(class, Class::Kernel | Class::Graph);
+        // SAFETY: at the exit, CUPTI points at what the call returns.
+        if launches_kernels
+            && data.site != sys::ENTER
+            && unsafe { data.result.as_ref() } != Some(&0)
         {
-            return tracer.gated(thread, hook, data);
-        } else if thread.runtime_work.get() == data.correlation && class.is_work() {
-            return None;
+            tracer.account(thread, hook, data);
         }
-        match data.site {
-            sys::ENTER => tracer.enter(thread, hook, data),
-            _ => tracer.exit(thread, hook, data),
+        if (tracer.is_gated() || thread.held.borrow().is_some())
+            && (launches_kernels || class == Class::BeginCapture)
+        {
+            tracer.gated(thread, hook, data);
+        } else if thread.runtime_work.get() != data.correlation || !class.is_work() {
+            tracer.enter_or_exit(thread, hook, data);
         }
+        (launches_kernels && data.site == sys::ENTER).then(|| tracer.account(thread, hook, data))
     });
 }
 
@@ -126,6 +138,27 @@ impl Tracer {
             self.context_ends(data?.context);
         }
         (id == sys::INIT_FINISHED).then(|| self.initialized())
+    }
+
+    #[inline(always)]
+    fn enter_or_exit(
+        &'static self,
+        thread: &Thread,
+        hook: &'static Hook,
+        data: &CallbackData,
+    ) -> Option<()> {
+        match data.site {
+            sys::ENTER => self.enter(thread, hook, data),
+            _ => self.exit(thread, hook, data),
+        }
+    }
+
+    #[inline(never)]
+    fn account(&self, thread: &Thread, hook: &Hook, data: &CallbackData) {
+        if let Some(mut launching) = thread.launching.get().filter(|it| it.id == data.correlation) {
+            self.with_lane(thread, |lane| self.expect(&mut launching, lane, hook, data));
+            thread.launching.set(Some(launching));
+        }
     }
 
     #[inline(never)]
@@ -158,7 +191,12 @@ impl Tracer {
         if launches {
             self.hooks.seam.launching(id);
             // Even one that nobody is told of is noted, so that its records are passed over.
-            match self.runtime.launch(class.kinds()) {
+            let launch = self.runtime.launch(class.kinds());
+            if let Some(launch) = launch.as_ref().filter(|it| it.wants(Kind::KERNEL)) {
+                let is_recorded = launch.is_recorded();
+                thread.launching.set(Some(Launching { id, is_recorded, kernels: 0 }));
+            }
+            match launch {
                 Some(launch) if class == Class::Kernel && self.runtime.counts_dispatches() => {
                     self.send_held(thread);
                     **thread.held.borrow_mut() = Some((id, launch));
@@ -166,12 +204,7 @@ impl Tracer {
                 launch => self.with_lane(thread, |it| it.send(Notice::Launch(id, class, launch))),
             }
         }
-        place.set(Some(Open {
-            identity,
-            call,
-            launches,
-            was_capturing: CAPTURES.load(Relaxed) > 0,
-        }));
+        place.set(Some(Open { identity, call, launches }));
         Some(())
     }
 
@@ -184,10 +217,17 @@ impl Tracer {
         match class {
             Class::BeginCapture if succeeded => _ = CAPTURES.fetch_add(1, Relaxed),
             // A capture that was invalidated ends too, with an error.
-            Class::EndCapture => {
+            Class::EndCapture
+                if succeeded
+                    || status == Some(sys::CAPTURE_INVALIDATED as i32)
+                    || status == Some(sys::CAPTURE_UNJOINED as i32) =>
+            {
                 _ = CAPTURES.fetch_update(Relaxed, Relaxed, |n| Some(0.max(n - 1)))
             }
             Class::Map | Class::Unmap if succeeded => self.report_mapping(class, data),
+            Class::Instantiate | Class::EnableNode | Class::DestroyExecutable if succeeded => {
+                self.graph_changed(class, data);
+            }
             _ if status == Some(sys::OUT_OF_MEMORY as i32) => _ = self.report_refusal(hook, data),
             _ => {}
         }
@@ -200,12 +240,7 @@ impl Tracer {
         if let Some(call) = open.call {
             with_arguments(hook, data, |arguments| call.exit(arguments, status.map(i64::from)));
         }
-        self.with_lane(thread, |lane| {
-            if open.launches && (!succeeded || open.was_capturing || CAPTURES.load(Relaxed) > 0) {
-                lane.send(Notice::MayNotRun(id));
-            }
-            lane.set_open(thread.depth.get(), None);
-        });
+        self.with_lane(thread, |lane| lane.set_open(thread.depth.get(), None));
         // A destructor that runs after our exit handler has just shown that the driver still works.
         let is_late = open.launches && succeeded && self.is_closed.load(Relaxed) && !in_tool();
         is_late.then(|| self.flush(Flush::Everything))

@@ -107,7 +107,12 @@ impl Hooks {
 
     #[inline]
     pub(super) fn get(&self, domain: u32, id: u32) -> Option<&Hook> {
-        self.hooks.get(position(domain, id))?.as_ref()
+        // A guest may have switched on other domains.
+        self.hooks.get(position(domain, id)).filter(|_| domain <= sys::RUNTIME_API)?.as_ref()
+    }
+
+    pub(super) fn subscriber(&self) -> Subscriber {
+        self.subscriber as Subscriber
     }
 
     /// Whether CUPTI makes records of any of these kinds.
@@ -126,7 +131,7 @@ impl Hooks {
         let classes = wanted.fold(0, |bits, hook| bits | 1 << hook.callback.class as u32);
         hooks().map(move |hook| {
             let needed = match hook.callback.class {
-                Class::BeginCapture | Class::EndCapture => true,
+                class if class.shapes_graphs() => true,
                 Class::Other => hook.operation.site.is_wanted(),
                 class if classes & 1 << class as u32 != 0 => true,
                 // A graph seldom allocates, and a pause should not pay for each replay.
@@ -182,7 +187,7 @@ impl Tracer {
                 continue;
             }
             if state.idle & bit(kind) != 0 {
-                for &activity in activities {
+                for &activity in activities.iter().filter(|&&it| !self.guest.needs_records(it)) {
                     // SAFETY: the call takes only a kind.
                     let _ = unsafe { call!(self.cupti, cuptiActivityDisable(activity)) };
                 }
@@ -191,6 +196,8 @@ impl Tracer {
             state.idle ^= bit(kind);
         }
         for (hook, needed) in hooks.needs().filter(|_| !self.counter.needs_hooks()) {
+            let needed =
+                needed || self.guest.needs_callback(hook.callback.domain, hook.callback.id);
             if !needed && open.iter().all(|call| call.hook != hook.position()) {
                 self.set_callback(&mut state, hook, false);
             }
@@ -198,6 +205,14 @@ impl Tracer {
         let failures = std::mem::take(&mut state.failures);
         drop(state);
         failures.iter().for_each(|error| self.runtime.lose("CUDA events", 0, &error.to_string()));
+    }
+
+    /// Lets a guest `switch` a kind of record, unless that is ours to switch just now.
+    pub(super) fn unless_ours(&self, activity: u32, switch: impl FnOnce() -> i32) -> i32 {
+        let state = lock(&self.hooks.state);
+        let mut kinds = ACTIVITIES.iter().filter(|(_, activities)| activities.contains(&activity));
+        let is_ours = kinds.any(|&(kind, _)| self.hooks.is_recording_any(&[kind]));
+        if is_ours || (activity == sys::KERNEL && state.is_suspended) { 0 } else { switch() }
     }
 
     pub(super) fn suspend_kernel_records(&self, suspend: bool) -> Result<(), Error> {

@@ -24,8 +24,10 @@ const LARGEST: usize = 16_384;
 pub(super) enum Notice {
     /// The call may lead to records. Without a `Launch`, nobody is to be told of them.
     Launch(u32, Class, Option<Launch>),
-    /// It failed or was captured, so no kernel is missing if none comes.
-    MayNotRun(u32),
+    /// So many more kernels must come of it, or so many fewer, with the key of their name.
+    Expect(u32, i32, u64),
+    /// What a key stands for.
+    Name(u64, Box<[u8]>),
 }
 
 /// A call that has begun and not returned.
@@ -45,6 +47,7 @@ pub(super) struct Lane {
     notices: Producer<Notice>,
     open: Arc<OpenCalls>,
     to_worker: Sender<LaneEnd>,
+    pub(super) names_sent: foldhash::HashSet<u64>,
 }
 
 /// The worker's end.
@@ -61,7 +64,7 @@ impl Lane {
     fn with_room(room: usize, open: Arc<OpenCalls>, to_worker: Sender<LaneEnd>) -> Self {
         let (producer, consumer) = RingBuffer::new(room);
         let _ = to_worker.send(LaneEnd { notices: consumer, open: open.clone() });
-        Self { notices: producer, open, to_worker }
+        Self { notices: producer, open, to_worker, names_sent: Default::default() }
     }
 
     #[inline(always)]

@@ -5,6 +5,8 @@ mod buffers;
 mod callback;
 mod captures;
 mod counting;
+mod expected;
+mod guest;
 mod hooks;
 mod lane;
 mod launches;
@@ -26,6 +28,8 @@ use self::buffers::Buffers;
 use self::captures::Captures;
 use self::counting::Counter;
 pub(crate) use self::counting::end_counting_before_teardown;
+use self::expected::Graphs;
+use self::guest::Guest;
 use self::hooks::Hooks;
 use self::lane::LaneEnd;
 use self::worker::{Flush, Request};
@@ -47,6 +51,8 @@ struct Tracer {
     buffers: Buffers,
     captures: Captures,
     counter: Counter,
+    graphs: Graphs,
+    guest: Guest,
     lanes: Sender<LaneEnd>,
     worker: Sender<Request>,
     /// The process is exiting, and the driver may be torn down at any moment.
@@ -57,6 +63,9 @@ struct Tracer {
 
 /// Hooks CUDA, inside the program's `cuInit`.
 pub(crate) fn start(driver: Driver) -> Result<(), Error> {
+    if guest::came_first() {
+        return Err(Error::Taken);
+    }
     let cupti = Cupti::find(&driver)?;
     let mut subscriber = ptr::null_mut();
     // SAFETY: the callback fits, and ignores its argument.
@@ -83,6 +92,8 @@ pub(crate) fn start(driver: Driver) -> Result<(), Error> {
         buffers: Buffers::new(),
         captures: Captures::default(),
         counter: Counter::default(),
+        graphs: Graphs::default(),
+        guest: Guest::default(),
         devices: OnceLock::new(),
         is_closed: false.into(),
         is_forked: false.into(),
@@ -177,6 +188,14 @@ impl Backend for Tracer {
     fn drain(&self) {
         if !self.is_closed.load(Relaxed) {
             self.flush(Flush::Finished);
+        }
+    }
+
+    fn settle(&self) {
+        let (done, wait) = mpsc::channel();
+        if !self.is_closed.load(Relaxed) && self.worker.send(Request::Settle(done)).is_ok() {
+            // Work that keeps finishing needs no help, so the worker goes on without us.
+            let _ = wait.recv_timeout(worker::EXIT_PATIENCE * 2);
         }
     }
 

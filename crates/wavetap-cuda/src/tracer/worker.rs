@@ -2,7 +2,7 @@
 //!
 //! CUPTI's own periodic flush delivers nothing before a buffer is full. A forced flush would
 //! deliver a running kernel without its end, and never again. So this makes plain flushes, and
-//! forces one only at exit.
+//! forces one only at exit, or when `wavetap stop` finds work that does not finish.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -10,6 +10,7 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use wavetap_engine::{as_tool, contain};
+use wavetap_model::Kind;
 
 use super::Tracer;
 use super::buffers::Filled;
@@ -26,6 +27,8 @@ pub(super) enum Request {
     Read(Filled),
     /// The sender is dropped when it is done.
     Flush(Flush, Sender<()>),
+    /// Recording has stopped. The sender is dropped when its kernels have all been reported.
+    Settle(Sender<()>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +54,8 @@ pub(super) fn has_failed() -> bool {
 
 pub(super) fn run(tracer: &'static Tracer, requests: &Receiver<Request>, lanes: Receiver<LaneEnd>) {
     IS_WORKER.set(true);
-    let mut worker = Worker { tracer, requests, launches: Launches::new(lanes), asked: Vec::new() };
+    let (launches, (asked, settling, named)) = (Launches::new(lanes), Default::default());
+    let mut worker = Worker { tracer, requests, launches, asked, settling, named };
     as_tool(|| contain(|| worker.serve()));
     HAS_FAILED.store(true, Relaxed);
     tracer.runtime.lose("device work", 0, "wavetap's CUDA thread failed; please report this");
@@ -62,6 +66,17 @@ struct Worker<'a> {
     requests: &'a Receiver<Request>,
     launches: Launches,
     asked: Vec<(Flush, Sender<()>)>,
+    settling: Option<Settling>,
+    /// What the recorder was last told of awaited kernels.
+    named: (Vec<u8>, bool),
+}
+
+/// The wait for the kernels of a recording that has stopped.
+struct Settling {
+    /// How many were due when that last changed.
+    due: u64,
+    since: Instant,
+    _done: Sender<()>,
 }
 
 impl Worker<'_> {
@@ -75,6 +90,7 @@ impl Worker<'_> {
                 if !self.tracer.is_closed.load(Relaxed) {
                     self.tracer.settle_counting(None);
                     self.flush(false);
+                    self.settle();
                     self.tracer.sweep_hooks(&self.launches.open_calls());
                     self.tracer.buffers.top_up();
                 }
@@ -92,6 +108,9 @@ impl Worker<'_> {
     fn take(&mut self, request: Request) {
         match request {
             Request::Flush(what, done) => self.asked.push((what, done)),
+            Request::Settle(_done) => {
+                self.settling = Some(Settling { due: u64::MAX, since: Instant::now(), _done });
+            }
             Request::Read(filled) => {
                 self.launches.catch_up();
                 self.tracer.report_records(&filled, &self.launches);
@@ -100,10 +119,26 @@ impl Worker<'_> {
         }
     }
 
+    /// Gives up on kernels that have stopped coming, to get at the finished ones in their buffers.
+    /// That would also spoil them for a tool or a guest that still records.
+    fn settle(&mut self) {
+        let Some(settling) = &mut self.settling else { return };
+        let (Tracer { runtime, guest, .. }, due) = (self.tracer, self.launches.due());
+        if due == 0 || runtime.site(Kind::KERNEL).is_wanted() || guest.is_recording() {
+            self.settling = None;
+        } else if due != settling.due {
+            (settling.due, settling.since) = (due, Instant::now());
+        } else if settling.since.elapsed() >= EXIT_PATIENCE {
+            self.flush(true);
+            self.settling = None;
+        }
+    }
+
     fn flush(&mut self, forced: bool) {
-        let Tracer { cupti, buffers, runtime, .. } = self.tracer;
+        let Tracer { cupti, buffers, runtime, guest, .. } = self.tracer;
+        let is_ours = forced || !guest.is_recording();
         // If it fails the buffers stay out, and their launches are counted at exit.
-        self.launches.around_flush(|| buffers.lent(), || _ = cupti.flush(forced));
+        self.launches.around_flush(|| buffers.lent(), || is_ours && cupti.flush(forced).is_ok());
         // Bounded, since a busy program may fill buffers as fast as they are read.
         let requests: Vec<_> = self.requests.try_iter().collect();
         requests.into_iter().for_each(|request| self.take(request));
@@ -117,10 +152,19 @@ impl Worker<'_> {
             runtime.lose("device records", dropped as u64, "CUPTI had no room for them");
         }
         let missing = self.launches.expire(|numbers| !forced && buffers.any_out(numbers));
-        if missing > 0 {
-            let reason = "CUPTI gave no record of them; another profiler in the process, such as \
-                          torch.profiler, may have taken it over";
-            runtime.lose("kernels", missing, reason);
+        if missing.recorded > 0 {
+            runtime.announce_kernels(-i32::try_from(missing.recorded).unwrap_or(i32::MAX));
+        }
+        if missing.all > 0 {
+            let reason = "CUPTI gave no record of them; another profiler in the process may have \
+                          taken it over";
+            runtime.lose("kernels", missing.all, reason);
+        }
+        let (names, are_overdue) = self.launches.awaited();
+        let awaited = (names, are_overdue && is_ours);
+        if awaited != self.named {
+            runtime.name_awaited_kernels(&awaited.0, awaited.1);
+            self.named = awaited;
         }
     }
 

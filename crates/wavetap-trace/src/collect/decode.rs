@@ -142,6 +142,13 @@ impl Decoder<'_> {
             }
             Content::Origin(origin) => self.origin = origin,
             Content::Kernel(kernel) => self.kernel(&kernel, argument, tail),
+            Content::Launched(record::Launched { kernels, runtime, .. }) => {
+                self.process.unseen.add(self.text(runtime), kernels.into());
+            }
+            Content::Awaited(record::Awaited { names, .. }) => {
+                self.process.unseen.names = self.string(names);
+                self.process.unseen.are_overdue = argument != 0;
+            }
             Content::Transfer(copy) => self.copy(&copy, argument, tail),
             Content::Allocation(allocation) => self.allocation(&allocation, argument, tail),
             Content::Collective(collective) => self.collective(&collective),

@@ -17,6 +17,7 @@ mod place;
 mod process;
 mod state;
 mod tables;
+mod unseen;
 mod work;
 
 use std::collections::BTreeSet;

@@ -9,6 +9,7 @@ use wavetap_model::Ticks;
 use super::counting;
 use super::state::State;
 use super::tables::Tables;
+use super::unseen::Unseen;
 use crate::Name;
 use crate::schema::{ApiCallRow, MarkerRow, ProcessRow, RecordingSpanRow};
 
@@ -119,6 +120,8 @@ pub(super) struct Process {
     /// When it exited in order.
     pub(super) exit_ns: Option<i64>,
     pub(super) has_device: bool,
+    #[serde(default)]
+    pub(super) unseen: Unseen,
     pub(super) counting: counting::Own,
     /// The open calls and push/pop ranges of each live thread, innermost last.
     pub(super) threads: BTreeMap<u32, Vec<Open>>,
@@ -150,6 +153,7 @@ impl Process {
     }
 
     pub(super) fn for_each_name(&mut self, visit: &mut impl FnMut(&mut Name)) {
+        self.unseen.for_each_name(visit);
         for open in self.threads.values_mut().flatten().chain(self.started.values_mut()) {
             [&mut open.runtime, &mut open.name].into_iter().flatten().for_each(&mut *visit);
             if let Rest::Marker { kind, domain, .. } = &mut open.rest {
@@ -246,6 +250,11 @@ pub(super) fn ended(
         let reason = "the process ended without running its exit handlers, so work that was \
                       running or had just finished was never reported";
         process.lose("device work", None, reason);
+        if let Some((count, reason)) = process.unseen.at_death() {
+            // A record that found no room is missing from one side of the account.
+            let is_exact = state.dropped.iter().all(|&dropped| dropped == 0);
+            process.lose("kernels", is_exact.then_some(count), &reason);
+        }
     }
     let seen_ns = outcome.map(|(_, at)| at).or(noticed).map(|at| state.timeline.unix_ns(at));
     let end_ns = match outcome {
@@ -284,6 +293,9 @@ pub(super) fn close_all(
         } else if let Some(mut process) = state.processes.remove(&id) {
             if is_final {
                 process.lose("the end of the run", None, "the trace was finished while it ran");
+            }
+            if let Some((count, reason)) = process.unseen.so_far() {
+                process.lose("kernels", Some(count), &reason);
             }
             process.close(&state.host, tables, None, None);
         }

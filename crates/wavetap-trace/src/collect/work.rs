@@ -17,6 +17,7 @@ impl Decoder<'_> {
             (kernel.grid.map(id), kernel.block.map(id));
         let known = |value: u32| (value != Kernel::UNKNOWN).then_some(value.into());
         let (start_ns, end_ns) = self.interval(work, "kernel times");
+        self.process.unseen.add(self.text(work.runtime), -1);
         let [marker_path, operator, stack, attribution] = self.take_origin();
         let row = KernelRow {
             host,
@@ -152,8 +153,8 @@ impl Decoder<'_> {
     fn interval(&mut self, work: &Work, kind: &str) -> (Option<i64>, Option<i64>) {
         let end = if work.end < work.start { 0 } else { work.end };
         if work.start == 0 || end == 0 {
-            let reason =
-                "the work had not finished when the process exited, or its device gave no time";
+            let reason = "the work was still running when recording stopped or the process \
+                          exited, or its device gave no time";
             self.process.lose(kind, Some(1), reason);
         }
         (self.time(work.start), self.time(end))
