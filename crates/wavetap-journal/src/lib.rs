@@ -12,6 +12,8 @@ mod demangle;
 mod layout;
 pub mod message;
 mod mirror;
+mod naming;
+mod only;
 mod presence;
 mod reader;
 pub mod record;
@@ -23,8 +25,12 @@ mod writer;
 pub use demangle::demangle;
 pub use layout::{CHUNK_BYTES, Dropped, MAX_BYTES};
 pub use mirror::Mirror;
+pub use naming::{Naming, bare_name};
+pub use only::{Api, Only};
 pub use reader::Reader;
-pub use settings::{CaptureRange, Counting, JOURNAL_VARIABLE, Origins, PASS_VARIABLE, Settings};
+pub use settings::{
+    CaptureRange, Counting, Groups, JOURNAL_VARIABLE, Origins, PASS_VARIABLE, Settings,
+};
 pub use slot::{ChunkView, ProcessId};
 pub use switch::{Listener, Position, Switch};
 pub use writer::{Chunk, Journal, Process, Writer};

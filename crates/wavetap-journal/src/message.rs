@@ -24,7 +24,7 @@ pub struct Plan {
     /// Tells it from the other plans of the process.
     pub id: u32,
     /// Where.
-    pub device: DeviceDescription,
+    pub device: Described,
     /// What was asked for, and all that it is computed from.
     pub counters: Vec<Definition>,
     /// The names that were asked for.
@@ -33,6 +33,20 @@ pub struct Plan {
     pub passes: Vec<Vec<String>>,
     /// What the values are of.
     pub mode: Mode,
+    /// Only `wanted` get rows, and not what they are computed from.
+    #[serde(default)]
+    pub hides_inputs: bool,
+}
+
+/// A device, as the journal's texts describe it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Described {
+    /// What its runtime says.
+    #[serde(flatten)]
+    pub description: DeviceDescription,
+    /// What AMD's kernel driver says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub properties: Option<std::collections::BTreeMap<String, u64>>,
 }
 
 /// What a plan's values are of.

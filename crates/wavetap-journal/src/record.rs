@@ -135,6 +135,11 @@ records! {
         registers: u32, shared_bytes: u32, scratch_bytes: u32, graph: u32, code_id: u64,
         serialised: u64,
     }
+    /// A kernel ran on AMD's HSA. `scalar_registers` is zero if neither sort is known.
+    30 HsaKernel {
+        kernel: Kernel, threads: [u32; 3], queue: u32, kernel_id: u32, scalar_registers: u16,
+        accumulation_registers: u16,
+    }
     /// A copy or memset ran. Argument and tail are as for a kernel.
     16 Transfer {
         work: Work, stream: u64, bytes: u64, graph_node: u64, graph: u32, source: u16,

@@ -1,10 +1,13 @@
 //! What the collector tells the probe. It lies in the journal's header, as JSON.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wavetap_model::clock::Source;
+
+use crate::{Naming, Only};
 
 /// The one environment variable that the probe needs: the path of the journal.
 pub const JOURNAL_VARIABLE: &str = "WAVETAP_JOURNAL";
@@ -28,6 +31,12 @@ pub struct Settings {
     pub tools: Vec<PathBuf>,
     /// Which counters to record.
     pub counting: Counting,
+    /// In place of `all_calls` and of everything else being recorded.
+    #[serde(default)]
+    pub only: Option<Only>,
+    /// What to call kernels.
+    #[serde(default)]
+    pub naming: Naming,
     /// What to record of where work came from.
     #[serde(default)]
     pub origins: Origins,
@@ -42,6 +51,8 @@ impl Default for Settings {
             capture_range: None,
             tools: Vec::new(),
             counting: Counting::default(),
+            only: None,
+            naming: Naming::default(),
             origins: Origins::default(),
         }
     }
@@ -66,6 +77,8 @@ pub enum CaptureRange {
     CudaProfilerApi,
     /// From `roctxProfilerResume` to `roctxProfilerPause`.
     Roctx,
+    /// While there have been more of the former than of the latter.
+    RoctxCounted,
     /// While a range of this name is open.
     Marker(String),
 }
@@ -91,4 +104,23 @@ pub struct Counting {
     pub launch_count: Option<u64>,
     /// Each run of the program counts one pass.
     pub rerun: bool,
+    /// A regular expression that the name of a counted kernel must not contain.
+    #[serde(default)]
+    pub not_kernel_name: Option<String>,
+    /// Which launches of each kernel to count, from 1; empty for all.
+    #[serde(default)]
+    pub iterations: Vec<RangeInclusive<u64>>,
+    /// How `counters` are divided, if the user has done that.
+    #[serde(default)]
+    pub groups: Option<Groups>,
+}
+
+/// Counters as rocprofv3 takes them. A name that a device lacks is left out with a warning, and
+/// only those that were asked for get rows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Groups {
+    /// Names, each perhaps with the one GPU that it is for.
+    pub members: Vec<Vec<(String, Option<u32>)>>,
+    /// How many of a device's dispatches a group lasts for.
+    pub interval: std::num::NonZeroU64,
 }

@@ -6,6 +6,9 @@ use wavetap_model::{Event, Kind, Phase};
 
 use crate::switching;
 
+const RESUME: &[&str] = &["roctxProfilerResume"];
+const PAUSE: &[&str] = &["roctxProfilerPause"];
+
 /// Subscribes `always`, which runs during pauses too, to the events that switch recording.
 pub(crate) fn subscribe(always: &'static Context, range: &CaptureRange) -> Result<(), Error> {
     match range {
@@ -13,18 +16,25 @@ pub(crate) fn subscribe(always: &'static Context, range: &CaptureRange) -> Resul
             always,
             &["cudaProfilerStart", "cuProfilerStart"],
             &["cudaProfilerStop", "cuProfilerStop"],
+            switching::set,
         ),
-        CaptureRange::Roctx => calls(always, &["roctxProfilerResume"], &["roctxProfilerPause"]),
+        CaptureRange::Roctx => calls(always, RESUME, PAUSE, switching::set),
+        CaptureRange::RoctxCounted => calls(always, RESUME, PAUSE, switching::count_range),
         CaptureRange::Marker(name) => marker(always, name.clone()),
     }
 }
 
-fn calls(always: &'static Context, on: &'static [&str], off: &[&str]) -> Result<(), Error> {
+fn calls(
+    always: &'static Context,
+    on: &'static [&str],
+    off: &[&str],
+    set: fn(bool),
+) -> Result<(), Error> {
     let operations = on.iter().chain(off).map(|&name| name.to_owned()).collect();
-    let switch = |event: &Event, _: &mut u64| {
+    let switch = move |event: &Event, _: &mut u64| {
         let is_on = on.iter().any(|name| name.as_bytes() == event.name());
         if event.phase == if is_on { Phase::Exit } else { Phase::Enter } {
-            switching::set(is_on);
+            set(is_on);
         }
     };
     let filter = Filter { operations, ..Filter::new(Kind::CALL) };

@@ -10,6 +10,7 @@ mod capture;
 mod counting;
 mod origins;
 mod recorder;
+mod selection;
 mod switching;
 mod tools;
 mod writers;
@@ -68,7 +69,7 @@ fn record(journal: &'static Journal) -> Result<(), wavetap_engine::Error> {
     if let Some(range) = &settings.capture_range {
         capture::subscribe(always, range)?;
     }
-    counting::subscribe(context, &settings.counting)?;
+    counting::subscribe(context, &settings.counting, settings.naming)?;
     always.start()?;
 
     writers::begin(journal);

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use wavetap_engine::{Context, Error, Filter, Hook, Parts, Sink};
+use wavetap_journal::message::Described;
 use wavetap_journal::record::{self, TextRef, Work};
 use wavetap_journal::{Chunk, Dropped, Settings};
 use wavetap_model::{Detail, Device, Event, Kind, MarkerOperation, Phase};
@@ -18,8 +19,15 @@ const WRITTEN: u64 = 1 << 32;
 pub(crate) fn subscribe(
     context: &'static Context,
     always: &'static Context,
-    settings: &Settings,
+    settings: &'static Settings,
 ) -> Result<(), Error> {
+    let announced = Sink::Timed(Hook::new(|event, _| whole(event, &Parts::default())));
+    for kind in [Kind::RUNTIME_INIT, Kind::DEVICE, Kind::LOSS] {
+        always.subscribe(Filter::new(kind), announced)?;
+    }
+    if let Some(only) = &settings.only {
+        return crate::selection::subscribe(context, only);
+    }
     let calls = Filter { work_only: !settings.all_calls, ..Filter::new(Kind::CALL) };
     context.subscribe(calls, Sink::Timed(Hook::new(call)))?;
     context.subscribe(Filter::new(Kind::MARKER), Sink::Timed(Hook::new(marker)))?;
@@ -27,10 +35,6 @@ pub(crate) fn subscribe(
         context.subscribe(Filter::new(kind), Sink::WithOrigin(whole))?;
     }
     always.subscribe(Filter::new(Kind::ALLOCATION), Sink::WithOrigin(whole))?;
-    let announced = Sink::Timed(Hook::new(|event, _| whole(event, &Parts::default())));
-    for kind in [Kind::RUNTIME_INIT, Kind::DEVICE, Kind::LOSS] {
-        always.subscribe(Filter::new(kind), announced)?;
-    }
     wavetap_engine::Ledger { launched, awaited }.install();
     Ok(())
 }
@@ -74,7 +78,7 @@ fn end(event: &Event, carried: u64, result: Option<i64>) {
     }
 }
 
-fn call(event: &Event, carried: &mut u64) {
+pub(crate) fn call(event: &Event, carried: &mut u64) {
     let Detail::Call(call) = event.detail() else { return };
     if event.phase == Phase::Exit {
         end(event, *carried, call.result());
@@ -93,7 +97,7 @@ fn call(event: &Event, carried: &mut u64) {
     }
 }
 
-fn marker(event: &Event, carried: &mut u64) {
+pub(crate) fn marker(event: &Event, carried: &mut u64) {
     let external = event.external.get();
     match (MarkerOperation(event.operation), event.phase) {
         (MarkerOperation::PUSH_POP, Phase::Exit) => end(event, *carried, None),
@@ -139,7 +143,7 @@ fn range(chunk: &mut Chunk, event: &Event) -> Option<record::Push> {
 }
 
 /// Writes an event that has no sides.
-fn whole(event: &Event, origin: &Parts<'_>) {
+pub(crate) fn whole(event: &Event, origin: &Parts<'_>) {
     let (tid, external) = (event.tid.0, event.external.get());
     match event.detail() {
         Detail::Kernel(kernel) => write(Dropped::Kernel, |chunk| {
@@ -156,6 +160,17 @@ fn whole(event: &Event, origin: &Parts<'_>) {
                 graph: kernel.graph,
                 code_id: kernel.code_id,
                 serialised: kernel.serialised.into(),
+            };
+            let Some(facts) = wavetap_amd::DispatchFacts::current() else {
+                return chunk.put(tid, &record, external);
+            };
+            let record = record::HsaKernel {
+                kernel: record,
+                threads: facts.threads,
+                queue: facts.queue,
+                kernel_id: facts.kernel_id,
+                scalar_registers: facts.scalar_registers,
+                accumulation_registers: facts.accumulation_registers,
             };
             chunk.put(tid, &record, external)
         }),
@@ -237,12 +252,17 @@ fn work(chunk: &mut Chunk, event: &Event, origin: &Parts<'_>, on: Option<&Device
     })
 }
 
+pub(crate) fn described(device: &Device) -> Described {
+    let properties = wavetap_amd::agent_properties(device);
+    Described { description: device.description(), properties }
+}
+
 /// Refers to the device's description, which is made once for all but an absurd number of devices.
 #[inline]
 fn device(chunk: &mut Chunk, device: Option<&Device>) -> Option<TextRef> {
     static DESCRIPTIONS: [OnceLock<Vec<u8>>; 256] = [const { OnceLock::new() }; 256];
     let Some(device) = device else { return Some(TextRef::default()) };
-    let describe = || serde_json::to_vec(&device.description()).unwrap_or_default();
+    let describe = || serde_json::to_vec(&described(device)).unwrap_or_default();
     match DESCRIPTIONS.get(device.index as usize) {
         Some(description) => chunk.constant(description.get_or_init(describe)),
         None => chunk.text(&describe()),

@@ -22,13 +22,11 @@ pub(super) enum Work {
         agent: Handle,
         symbol: Arc<Symbol>,
         kernel: Kernel,
+        facts: crate::DispatchFacts,
         counted: Option<Box<Counted>>,
     },
     /// `is_over` is set once ROCr's thread is done with the signal.
-    Copy {
-        transfer: Transfer,
-        is_over: Arc<AtomicBool>,
-    },
+    Copy { transfer: Transfer, is_over: Arc<AtomicBool> },
 }
 
 pub(super) struct Pending {
@@ -85,10 +83,10 @@ impl Pending {
         let (start, end) = interval.unwrap_or_default();
         let launch = &self.origin.launch;
         match self.work {
-            Work::Kernel { symbol, kernel, counted: Some(counted), .. } => {
-                counted.report(launch, &symbol.name, (start, end), &kernel);
-            }
-            Work::Kernel { symbol, kernel, .. } => launch.kernel(&symbol.name, start, end, &kernel),
+            Work::Kernel { symbol, kernel, facts, counted, .. } => facts.during(|| match counted {
+                Some(counted) => counted.report(launch, &symbol.name, (start, end), &kernel),
+                None => launch.kernel(&symbol.name, start, end, &kernel),
+            }),
             Work::Copy { transfer, .. } => launch.copy(start, end, &transfer),
         }
     }

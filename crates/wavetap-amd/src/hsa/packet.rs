@@ -26,7 +26,7 @@ pub(super) struct Packet {
     group: [u16; 3],
     reserved: u16,
     /// In threads, not in groups.
-    grid: [u32; 3],
+    pub(super) grid: [u32; 3],
     pub(super) scratch_bytes: u32,
     pub(super) shared_bytes: u32,
     pub(super) kernel_object: u64,

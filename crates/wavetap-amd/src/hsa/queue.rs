@@ -251,7 +251,15 @@ impl Queue {
         } else {
             output.extend_from_slice(timed);
         }
-        let work = Work::Kernel { agent: self.agent.handle, symbol, kernel, counted };
+        let [scalar_registers, accumulation_registers] = symbol.other_registers;
+        let facts = crate::DispatchFacts {
+            queue: (self.id as u32).wrapping_add(1),
+            kernel_id: symbol.id,
+            threads: packet.grid,
+            scalar_registers,
+            accumulation_registers,
+        };
+        let work = Work::Kernel { agent: self.agent.handle, symbol, kernel, facts, counted };
         session.signals.lend(signal, packet.signal);
         self.backlog.push(Pending::new(origin, work, signal, packet.signal));
         reaper::submitted();

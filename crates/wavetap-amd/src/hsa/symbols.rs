@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use foldhash::HashMap;
@@ -21,11 +22,17 @@ const TYPE_KERNEL: u32 = 1;
 const FILE_START: u32 = 5;
 const FILE_SIZE: u32 = 6;
 
+static NEXT_ID: AtomicU32 = AtomicU32::new(1);
+
 pub(super) struct Symbol {
     /// Mangled. Empty if unknown.
     pub(super) name: Box<[u8]>,
     pub(super) registers: u32,
     pub(super) code_id: u64,
+    /// From 1, in order of loading; zero if unknown.
+    pub(super) id: u32,
+    /// Scalar and accumulation.
+    pub(super) other_registers: [u16; 2],
     executable: Handle,
 }
 
@@ -83,7 +90,14 @@ impl Symbols {
         known.unwrap_or_else(|| {
             api::HSA.runtime().lose("kernel names", 1, "their code was not loaded through HSA");
             let (name, registers) = (Box::default(), Kernel::UNKNOWN);
-            Arc::new(Symbol { name, registers, code_id: 0, executable: 0 })
+            Arc::new(Symbol {
+                name,
+                registers,
+                code_id: 0,
+                id: 0,
+                other_registers: [0; 2],
+                executable: 0,
+            })
         })
     }
 
@@ -140,12 +154,18 @@ impl Session {
                     name[..length].strip_suffix(b".kd").unwrap_or(&name[..length]).into();
                 let object = info(get, symbol, SYMBOL_KERNEL_OBJECT)?;
                 let device = info(get, symbol, SYMBOL_AGENT).and_then(|it| self.agent(it)?.device);
-                let registers = (self.symbols.descriptor(object).zip(device))
-                    .map_or(Kernel::UNKNOWN, |(words, on)| {
-                        registers(&words, on.architecture.as_str())
+                let (registers, other_registers) = (self.symbols.descriptor(object).zip(device))
+                    .map_or((Kernel::UNKNOWN, [0; 2]), |(words, on)| {
+                        let architecture = on.architecture.as_str();
+                        let vector = registers(&words, architecture);
+                        (vector, crate::facts::other_registers(&words, architecture, vector))
                     });
+                let id = NEXT_ID.fetch_add(1, Relaxed);
                 let code_id = files.map_or(0, |files| digest((files, &name)));
-                Some((object, Arc::new(Symbol { name, registers, code_id, executable })))
+                Some((
+                    object,
+                    Arc::new(Symbol { name, registers, code_id, id, other_registers, executable }),
+                ))
             };
             symbols.into_iter().filter_map(kernel).collect()
         };

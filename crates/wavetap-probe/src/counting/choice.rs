@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use regex_lite::Regex;
 use wavetap_engine::{Context, Error, Filter, ForkLock, Hook, Sink, warn};
-use wavetap_journal::{Counting, demangle};
+use wavetap_journal::{Counting, Naming};
 use wavetap_model::{Event, Kernel, Kind, MarkerOperation, Phase};
 
 /// Parts of the names of kernels that wait for those of other devices, and so would hang.
@@ -30,6 +30,8 @@ pub(crate) struct History {
     names: HashMap<u64, bool>,
     /// By variant: how many were counted.
     turns: HashMap<u64, u64>,
+    /// By name and device: how many were launched, if only some iterations are counted.
+    iterations: HashMap<u64, u64>,
     /// How many launches have passed the filters.
     matched: u64,
     has_skipped_collective: bool,
@@ -60,7 +62,9 @@ pub(super) enum Verdict {
 
 pub(super) struct Chooser {
     settings: &'static Counting,
+    naming: Naming,
     name: Option<Regex>,
+    not_name: Option<Regex>,
 }
 
 thread_local! {
@@ -74,6 +78,7 @@ impl Chooser {
     pub(super) fn new(
         recorder: &'static Context,
         settings: &'static Counting,
+        naming: Naming,
     ) -> Result<Self, Error> {
         let compile = |pattern: &Option<String>| {
             pattern.as_deref().map(Regex::new).transpose().map_err(|_| Error::InvalidArgument)
@@ -85,7 +90,9 @@ impl Chooser {
             context.subscribe(Filter::new(Kind::MARKER), Sink::Callback(hook))?;
             context.start()?;
         }
-        Ok(Self { settings, name: compile(&settings.kernel_name)? })
+        let (name, not_name) =
+            (compile(&settings.kernel_name)?, compile(&settings.not_kernel_name)?);
+        Ok(Self { settings, naming, name, not_name })
     }
 
     pub(super) fn judge(&self, name: &[u8], kernel: &Kernel) -> Verdict {
@@ -93,16 +100,25 @@ impl Chooser {
             return Verdict::Skip;
         }
         let mut history = HISTORY.lock();
-        let History { names, turns, matched, has_skipped_collective } =
+        let History { names, turns, iterations, matched, has_skipped_collective } =
             history.get_or_insert_default();
-        if names.len().max(turns.len()) >= MAX_REMEMBERED {
+        if names.len().max(turns.len()).max(iterations.len()) >= MAX_REMEMBERED {
             names.clear();
             turns.clear();
+            iterations.clear();
         }
         let key = hash(name);
         let admit = || self.admits(&String::from_utf8_lossy(name), has_skipped_collective);
         if !*names.entry(key).or_insert_with(admit) {
             return Verdict::Skip;
+        }
+        let device = kernel.device.map(|device| device.index);
+        if !self.settings.iterations.is_empty() {
+            let iteration = iterations.entry(hash((key, device, kernel.code_id))).or_default();
+            *iteration += 1;
+            if !self.settings.iterations.iter().any(|range| range.contains(iteration)) {
+                return Verdict::Skip;
+            }
         }
         *matched += 1;
         let Some(before) = (*matched - 1).checked_sub(self.settings.launch_skip) else {
@@ -112,7 +128,6 @@ impl Chooser {
             return Verdict::Done;
         }
         let Kernel { code_id, grid, block, shared_bytes, .. } = *kernel;
-        let device = kernel.device.map(|device| device.index);
         let variant = hash((key, device, code_id, grid, block, shared_bytes));
         let turn = turns.entry(variant).or_default();
         *turn += 1;
@@ -122,10 +137,9 @@ impl Chooser {
     /// This is the one place where the probe demangles: the filter is about the name in the trace,
     /// and must answer before the kernel runs. It happens once for each name.
     fn admits(&self, name: &str, has_skipped_collective: &mut bool) -> bool {
-        let is_named = self
-            .name
-            .as_ref()
-            .is_none_or(|pattern| pattern.is_match(demangle(name).as_deref().unwrap_or(name)));
+        let is_in_name = |pattern: &Regex| pattern.is_match(&self.naming.spell(name));
+        let is_named = self.name.as_ref().is_none_or(is_in_name)
+            && !self.not_name.as_ref().is_some_and(is_in_name);
         let is_collective = is_named && COLLECTIVES.iter().any(|part| name.contains(part));
         if is_collective && !std::mem::replace(has_skipped_collective, true) {
             warn(format_args!(

@@ -13,7 +13,7 @@ use wavetap_engine::counting::counters_of;
 use wavetap_engine::counting::raw::{Choice, Readings};
 use wavetap_engine::{Context, Error, Filter, Hook, Sink, warn};
 use wavetap_journal::message::Values;
-use wavetap_journal::{Counting, Dropped, record};
+use wavetap_journal::{Counting, Dropped, Naming, record};
 use wavetap_model::{Detail, Device, Event, Kind};
 
 use self::choice::{Chooser, Verdict};
@@ -50,10 +50,11 @@ static IS_DONE: AtomicBool = AtomicBool::new(false);
 pub(crate) fn subscribe(
     recorder: &'static Context,
     settings: &'static Counting,
+    naming: Naming,
 ) -> Result<(), Error> {
     let mut contexts = Vec::new();
     if !settings.counters.is_empty() {
-        contexts.push(count_kernels(recorder, settings)?);
+        contexts.push(count_kernels(recorder, settings, naming)?);
     }
     if !settings.samples.is_empty() {
         contexts.push(count_devices(recorder, settings)?);
@@ -78,8 +79,9 @@ pub(crate) fn switch(on: bool) {
 fn count_kernels(
     recorder: &'static Context,
     settings: &'static Counting,
+    naming: Naming,
 ) -> Result<&'static Context, Error> {
-    let (context, chooser) = (recorder.sibling()?, Chooser::new(recorder, settings)?);
+    let (context, chooser) = (recorder.sibling()?, Chooser::new(recorder, settings, naming)?);
     let plan =
         move |device| KERNEL_PLANS.get(device, || Planned::kernels(device, settings))?.as_ref();
     let choose = move |event: &Event, choice: &mut Choice| {

@@ -39,6 +39,7 @@ pub(super) fn chunk(
     bytes: &[u8],
 ) {
     state.process(chunk);
+    let naming = state.naming;
     let State { cursors, processes, timeline, devices, counting, host, .. } = state;
     let (Some(cursor), Some(process)) =
         (cursors.get_mut(&chunk.index), processes.get_mut(&chunk.process))
@@ -55,6 +56,7 @@ pub(super) fn chunk(
         tables,
         timeline,
         devices,
+        naming,
         counting,
     };
     let (mut known, mut new) = bytes.split_at(bytes.len().min(cursor.offset - offset));
@@ -88,6 +90,7 @@ pub(super) struct Decoder<'a> {
     pub(super) tables: &'a mut Tables,
     timeline: &'a Timeline,
     pub(super) devices: &'a mut DeviceNumbers,
+    pub(super) naming: wavetap_journal::Naming,
     pub(super) owner: Owner,
     push_pop: Option<Name>,
     pub(super) context: ChunkContext,
@@ -141,7 +144,11 @@ impl Decoder<'_> {
                 mark.close(self.tables, self.owner, Some(mark.start_ns), None);
             }
             Content::Origin(origin) => self.origin = origin,
-            Content::Kernel(kernel) => self.kernel(&kernel, argument, tail),
+            Content::Kernel(kernel) => {
+                let row = self.kernel(&kernel, argument, tail);
+                self.tables.push(&row);
+            }
+            Content::HsaKernel(kernel) => self.hsa_kernel(&kernel, argument, tail),
             Content::Launched(record::Launched { kernels, runtime, .. }) => {
                 self.process.unseen.add(self.text(runtime), kernels.into());
             }

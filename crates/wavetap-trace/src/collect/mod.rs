@@ -84,7 +84,8 @@ impl Collector {
         let path = place.journal();
         let journal =
             Reader::create(&path, settings, max_bytes).map_err(Error::unwritable(&path))?;
-        let state = State::new(&place, journal.id(), Timeline::calibrate(since));
+        let mut state = State::new(&place, journal.id(), Timeline::calibrate(since));
+        state.naming = settings.naming;
         let mut collector = Self::owning(journal, place, state, Tables::default())?;
         collector.checkpoint()?;
         Ok(collector)

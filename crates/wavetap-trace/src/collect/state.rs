@@ -31,6 +31,8 @@ pub(super) struct State {
     pub(super) clock_is_listed: bool,
     pub(super) timeline: Timeline,
     pub(super) devices: DeviceNumbers,
+    #[serde(default)]
+    pub(super) naming: wavetap_journal::Naming,
     pub(super) counting: counting::Shared,
     pub(super) program: Option<Program>,
     pub(super) processes: BTreeMap<ProcessId, Process>,
@@ -69,6 +71,7 @@ impl State {
             clock_is_listed: false,
             timeline,
             devices: DeviceNumbers::of_this_host(),
+            naming: Default::default(),
             counting: counting::Shared::default(),
             program: None,
             processes: BTreeMap::new(),

@@ -1,8 +1,8 @@
 //! The rows of devices, and of the work that ran on them.
 
-use wavetap_journal::demangle;
+use wavetap_journal::message::Described;
 use wavetap_journal::record::{self, TextRef, Work};
-use wavetap_model::{DeviceDescription, Kernel, Memory};
+use wavetap_model::{Kernel, Memory};
 
 use super::decode::{Decoder, id};
 use super::process::Owner;
@@ -11,7 +11,12 @@ use crate::Name;
 use crate::schema::{AllocationRow, CollectiveRow, CopyRow, DeviceRow, KernelRow};
 
 impl Decoder<'_> {
-    pub(super) fn kernel(&mut self, kernel: &record::Kernel, tid: u32, external_id: Option<i64>) {
+    pub(super) fn kernel(
+        &mut self,
+        kernel: &record::Kernel,
+        tid: u32,
+        external_id: Option<i64>,
+    ) -> KernelRow {
         let (Owner { host, pid, process }, work) = (self.owner, &kernel.work);
         let ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]) =
             (kernel.grid.map(id), kernel.block.map(id));
@@ -19,7 +24,10 @@ impl Decoder<'_> {
         let (start_ns, end_ns) = self.interval(work, "kernel times");
         self.process.unseen.add(self.text(work.runtime), -1);
         let [marker_path, operator, stack, attribution] = self.take_origin();
-        let row = KernelRow {
+        let symbol = self.text(work.name);
+        let name = symbol.map(|symbol| self.demangle(symbol));
+        let renamed = self.text(work.marker).filter(|_| self.naming.by_marker);
+        KernelRow {
             host,
             pid,
             process,
@@ -28,7 +36,8 @@ impl Decoder<'_> {
             device: self.device(work.device),
             stream: Some(kernel.stream as i64),
             dispatch_id: id(kernel.dispatch),
-            name: self.text(work.name).map(|name| self.demangle(name)),
+            name: renamed.or(name),
+            symbol: symbol.filter(|_| renamed.or(name) != symbol),
             start_ns,
             end_ns,
             correlation_id: id(work.correlation),
@@ -52,7 +61,22 @@ impl Decoder<'_> {
             code_id: id(kernel.code_id),
             serialised: Some((kernel.serialised != 0).into()),
             ..Default::default()
-        };
+        }
+    }
+
+    pub(super) fn hsa_kernel(&mut self, hsa: &record::HsaKernel, tid: u32, external: Option<i64>) {
+        let mut row = self.kernel(&hsa.kernel, tid, external);
+        (row.queue, row.kernel_id) = (id(hsa.queue), id(hsa.kernel_id));
+        if hsa.scalar_registers != 0 {
+            let accumulation = i64::from(hsa.accumulation_registers);
+            row.registers = row.registers.map(|all| all - accumulation);
+            row.accumulation_registers = Some(accumulation);
+            row.scalar_registers = Some(hsa.scalar_registers.into());
+        }
+        let record::Kernel { grid, block, .. } = hsa.kernel;
+        if (0..3).any(|axis| grid[axis].checked_mul(block[axis]) != Some(hsa.threads[axis])) {
+            [row.threads_x, row.threads_y, row.threads_z] = hsa.threads.map(id);
+        }
         self.tables.push(&row);
     }
 
@@ -170,7 +194,7 @@ impl Decoder<'_> {
             return number;
         }
         let description = serde_json::from_str(self.tables.names.text(text)).ok();
-        let number = description.map(|device: DeviceDescription| {
+        let number = description.map(|Described { description: device, properties }| {
             let (number, is_new) = self.devices.number(&device);
             if is_new {
                 let row = DeviceRow {
@@ -185,7 +209,12 @@ impl Decoder<'_> {
                     warp_size: device.warp_size.and_then(id),
                     clock_khz: device.clock_khz.and_then(id),
                     memory_bytes: device.memory_bytes.and_then(id),
-                    ..Default::default()
+                    node: properties
+                        .as_ref()
+                        .and_then(|it| Some(*it.get("logical_node_id")? as i64)),
+                    properties: self.constant(
+                        properties.and_then(|it| serde_json::to_string(&it).ok()).as_deref(),
+                    ),
                 };
                 self.tables.push(&row);
             }
@@ -196,9 +225,11 @@ impl Decoder<'_> {
     }
 
     fn demangle(&mut self, name: Name) -> Name {
+        let naming = self.naming;
         let Tables { demangled, names, .. } = self.tables;
         *demangled.entry(name).or_insert_with(|| {
-            demangle(names.text(name)).map_or(name, |plain| names.intern(&plain))
+            let symbol = names.text(name).clone();
+            names.intern(&naming.spell(&symbol))
         })
     }
 }

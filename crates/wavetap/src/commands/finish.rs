@@ -31,7 +31,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         let Some(mut collector) = Collector::resume(place)? else { continue };
         if collector.has_processes() {
             say(STILL_RUNNING);
-            let mut schedule = args.schedule.unwrap_or_default();
+            let mut schedule = args.schedule.clone().unwrap_or_default();
             let mut seen_at = Instant::now();
             while seen_at.elapsed() < QUIET {
                 if collector.is_orphaned() {

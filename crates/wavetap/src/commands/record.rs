@@ -106,9 +106,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             tools: recording::locate_tools(&args.tools)?,
             counting: args.counters.settings(&mut command)?,
             origins: args.origins.settings(),
+            ..Settings::default()
         },
         delay: args.delay,
         duration: args.duration,
+        periods: Vec::new(),
         journal_bytes: args.journal_size << 20,
         journal_dir: args.journal_dir,
         verbose: args.verbose,

@@ -111,6 +111,7 @@ impl CounterFlags {
             launch_skip: self.launch_skip,
             launch_count: self.launch_count,
             rerun: self.rerun,
+            ..Counting::default()
         })
     }
 }

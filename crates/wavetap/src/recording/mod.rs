@@ -25,7 +25,7 @@ pub(crate) use self::destination::Destination;
 pub(crate) use self::origins::OriginFlags;
 pub(crate) use self::probe::Probe;
 use self::program::Program;
-pub(crate) use self::schedule::Schedule;
+pub(crate) use self::schedule::{Period, Schedule};
 use crate::exit::{Failure, note};
 
 /// How often the journal is read.
@@ -44,6 +44,7 @@ pub(crate) struct Plan {
     pub(crate) settings: Settings,
     pub(crate) delay: Option<Duration>,
     pub(crate) duration: Option<Duration>,
+    pub(crate) periods: Vec<Period>,
     pub(crate) journal_bytes: u64,
     pub(crate) journal_dir: Option<PathBuf>,
     pub(crate) verbose: bool,
@@ -55,6 +56,7 @@ impl Default for Plan {
             settings: Settings::default(),
             delay: None,
             duration: None,
+            periods: Vec::new(),
             journal_bytes: wavetap_journal::MAX_BYTES,
             journal_dir: None,
             verbose: false,
@@ -92,7 +94,7 @@ pub(crate) fn record(
             let _ = std::fs::remove_dir_all(&root);
         })?;
 
-    let mut schedule = Schedule::new(plan.delay, plan.duration);
+    let mut schedule = Schedule::new(plan.delay, plan.duration, &plan.periods);
     let outcome = collect(&mut collector, &mut program, plan, &mut schedule);
     let (program, outcome) =
         passes::run_the_rest(&mut command, &mut collector, plan, program, outcome);

@@ -36,7 +36,8 @@ pub(super) fn run_the_rest(
                 "no kernel was counted\nUnless a loss below says why, no launch passed the filters.",
             );
         }
-        if pass >= passes {
+        // The probe speaks for groups, whose passes are meant to take turns.
+        if pass >= passes || plan.settings.counting.groups.is_some() {
             break;
         }
         if !plan.settings.counting.rerun {

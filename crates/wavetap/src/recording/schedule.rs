@@ -1,4 +1,4 @@
-//! `--delay` and `--duration`: moves the job's switch by the clock.
+//! `--delay`, `--duration` and collection periods: moves the job's switch by the clock.
 
 use std::time::Duration;
 
@@ -7,25 +7,59 @@ use wavetap_journal::Switch;
 use wavetap_model::clock::Anchor;
 
 /// Its instants are times since boot, so that a background collector can carry it on.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Schedule {
     start_at: Option<Duration>,
     duration: Option<Duration>,
     /// Since when the switch has been on, whoever moved it.
     on_since: Option<Duration>,
+    began: Duration,
+    periods: Vec<Period>,
+    /// What the periods last asked for.
+    is_in_period: bool,
+}
+
+/// A pause and then a time of recording, so many times over, or for ever if that is zero.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Period {
+    pub(crate) delay: Duration,
+    pub(crate) duration: Duration,
+    pub(crate) repeat: u32,
+}
+
+/// Whether `periods`, one after the other, record at `elapsed`.
+fn is_in_period(periods: &[Period], elapsed: Duration) -> bool {
+    let mut rest_ns = elapsed.as_nanos();
+    for Period { delay, duration, repeat } in periods {
+        let cycle_ns = (delay.as_nanos() + duration.as_nanos()).max(1);
+        let all_ns = cycle_ns.saturating_mul((*repeat).into());
+        if *repeat == 0 || rest_ns < all_ns {
+            return !duration.is_zero() && rest_ns % cycle_ns >= delay.as_nanos();
+        }
+        rest_ns -= all_ns;
+    }
+    false
 }
 
 impl Schedule {
     /// Counts from now.
-    pub(super) fn new(delay: Option<Duration>, duration: Option<Duration>) -> Self {
+    pub(super) fn new(
+        delay: Option<Duration>,
+        duration: Option<Duration>,
+        periods: &[Period],
+    ) -> Self {
         let start_at = delay.and_then(|delay| since_boot().checked_add(delay));
-        Self { start_at, duration, on_since: None }
+        Self { start_at, duration, began: since_boot(), periods: periods.into(), ..Self::default() }
     }
 
     pub(crate) fn tick(&mut self, switch: Switch<'_>) {
         let now = since_boot();
         if self.start_at.take_if(|start_at| *start_at <= now).is_some() {
             switch.set(true);
+        }
+        if is_in_period(&self.periods, now.saturating_sub(self.began)) != self.is_in_period {
+            self.is_in_period = !self.is_in_period;
+            switch.set(self.is_in_period);
         }
         self.on_since = switch.position().is_on().then(|| self.on_since.unwrap_or(now));
         let elapsed = self.on_since.map(|since| now.saturating_sub(since));
@@ -38,4 +72,24 @@ impl Schedule {
 
 fn since_boot() -> Duration {
     Duration::from_nanos(Anchor::now().boot_ns.unsigned_abs())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn periods_follow_each_other_and_the_last_may_never_end() {
+        let period = |delay, duration, repeat| {
+            let [delay, duration] = [delay, duration].map(Duration::from_secs);
+            Period { delay, duration, repeat }
+        };
+        let seconds = |periods: &[Period]| -> String {
+            let is_on = |second| is_in_period(periods, Duration::from_secs(second));
+            (0..14).map(|second| if is_on(second) { '#' } else { '.' }).collect()
+        };
+        assert_eq!(seconds(&[period(1, 2, 2), period(3, 1, 1)]), ".##.##...#....");
+        assert_eq!(seconds(&[period(0, 2, 1), period(2, 1, 0)]), "##..#..#..#..#");
+        assert_eq!(seconds(&[period(0, 0, 0)]), "..............");
+    }
 }

@@ -67,7 +67,8 @@ impl Program {
 
         let (mut outputs, mut mixed, mut waiting) = (Vec::new(), Vec::new(), BTreeSet::new());
         let (mut seen, mut instances) = (BTreeSet::new(), 0);
-        let counted = plan.wanted.iter().chain(plan.passes.iter().flatten());
+        let counted =
+            plan.wanted.iter().chain(plan.passes.iter().flatten().filter(|_| !plan.hides_inputs));
         for name in counted.filter(|name| seen.insert(*name)) {
             let formula = catalogue.formula(name).ok()?;
             instances += formula.shape().instances();
