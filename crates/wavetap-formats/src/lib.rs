@@ -4,6 +4,7 @@
 
 pub mod import;
 pub mod perfetto;
+pub mod rocprof;
 
 /// A failure to export a trace. As with [`wavetap_trace::Error`], a second line is the next step.
 #[derive(Debug, thiserror::Error)]

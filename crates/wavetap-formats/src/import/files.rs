@@ -17,15 +17,18 @@ const MAX_FILES: usize = 100_000;
 const HEAD_BYTES: u64 = 256 << 10;
 
 /// What rocprofv3 puts after the prefix that the files of one process share.
-const SUFFIXES: [&str; 16] = [
+const SUFFIXES: [&str; 19] = [
     "agent_info",
     "counter_collection",
+    "cuda_api_trace",
     "hip_api_trace",
     "hsa_api_trace",
     "kernel_trace",
     "marker_api_trace",
     "memory_allocation_trace",
     "memory_copy_trace",
+    "opencl_api_trace",
+    "other_api_trace",
     "pc_sampling_host_trap",
     "pc_sampling_stochastic",
     "rccl_api_trace",

@@ -29,6 +29,10 @@ enum Format {
     Perfetto,
     /// A text and a JSON file of statistics for each device and counter
     CounterStats,
+    /// rocprofv3's CSV files for each process, with their statistics, in a folder
+    Csv,
+    /// rocprofv3's JSON
+    Json,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
@@ -39,6 +43,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             write_file(&args.output, |out| perfetto::export(&trace, out).map_err(unwrapped))?
         }
         Format::CounterStats => stores::export(&trace, &args.output)?,
+        Format::Csv => crate::output::rocprof::write_csv(&trace, &args.output)?,
+        Format::Json => crate::output::rocprof::write_json(&trace, &args.output)?,
     }
     if !verdict.is_complete() {
         writeln!(io::stderr(), "wavetap: the trace is incomplete; `wavetap check` says why")?;

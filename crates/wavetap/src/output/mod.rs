@@ -1,6 +1,7 @@
 //! Shows users' text in terminals and spreadsheets so that it stays text.
 
 mod file;
+pub(crate) mod rocprof;
 pub(crate) mod rows;
 mod table;
 mod text;

@@ -6,18 +6,7 @@ use wavetap_trace::schema::DeviceRow;
 
 use crate::import::run::Run;
 use crate::import::{Result, Text};
-
-/// The columns of `agent_info`, apart from those of three dimensions.
-pub(super) const PROPERTIES: &str = "node_id logical_node_id agent_type cpu_cores_count simd_count \
-    cpu_core_id_base simd_id_base max_waves_per_simd lds_size_in_kb gds_size_in_kb num_gws \
-    wave_front_size num_xcc cu_count array_count num_shader_banks simd_arrays_per_engine \
-    cu_per_simd_array simd_per_cu max_slots_scratch_cu gfx_target_version vendor_id device_id \
-    location_id domain drm_render_minor num_sdma_engines num_sdma_xgmi_engines \
-    num_sdma_queues_per_engine num_cp_queues max_engine_clk_ccompute max_engine_clk_fcompute \
-    sdma_fw_version fw_version capability cu_per_engine max_waves_per_cu family_id \
-    workgroup_max_size grid_max_size local_mem_size hive_id gpu_id workgroup_max_dim_x \
-    workgroup_max_dim_y workgroup_max_dim_z grid_max_dim_x grid_max_dim_y grid_max_dim_z name \
-    vendor_name product_name model_name";
+use crate::rocprof::PROPERTIES;
 
 /// An agent as one of the formats describes it.
 #[derive(Default)]

@@ -53,11 +53,14 @@ fn id(value: Option<i64>) -> Option<i64> {
 fn region(run: &mut Run, domain: &str, function: &str, row: ApiCallRow) -> Result<()> {
     let domain = domain.to_ascii_lowercase();
     let domain = domain.strip_prefix("rocm_").unwrap_or(&domain);
-    let library = domain.split('_').next().filter(|_| domain.contains("_api")).unwrap_or(domain);
+    let library = match domain.split_once('_') {
+        Some((it @ ("hip" | "hsa" | "marker" | "rocdecode"), rest)) if rest.contains("api") => it,
+        _ => domain.strip_suffix("_api").unwrap_or(domain),
+    };
     let runtime = run.out.name(if library == "marker" { "roctx" } else { library })?;
     let is_marker = match library {
         "marker" => !domain.contains("_control") && !domain.contains("_name"),
-        library => matches!(library, "host" | "user" | "python" | "kokkos"),
+        _ => matches!(domain, "host" | "user" | "python" | "kokkos"),
     };
     if !is_marker {
         return run.call(&ApiCallRow { runtime, ..row });

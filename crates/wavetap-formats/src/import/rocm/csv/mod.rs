@@ -16,11 +16,12 @@ use wavetap_trace::schema::{
 use self::header::{Column, same_name};
 pub(in crate::import) use self::header::{Header, Layout};
 use self::table::{Doubts, Row, for_each_row};
-use super::agent::{Agent, Agents, PROPERTIES};
-use super::{allocation, copy, kernel_name, region};
+use super::agent::{Agent, Agents};
+use super::{allocation, copy, id, kernel_name, region};
 use crate::import::output::Output;
 use crate::import::run::{Run, set_grid_in_threads, within_limit};
 use crate::import::{Result, Text, number};
+use crate::rocprof::PROPERTIES;
 
 /// Files that lie in one folder, and whose names start alike.
 pub(in crate::import) struct Group {
@@ -227,8 +228,8 @@ impl Reader<'_> {
             kernel_id: row.int(Column::KernelId)?,
             name,
             symbol,
-            start_ns: row.time(Column::Start)?,
-            end_ns: row.time(Column::End)?,
+            start_ns: id(row.time(Column::Start)?),
+            end_ns: id(row.time(Column::End)?),
             correlation_id: row.id(Column::Correlation)?,
             block_x: row.int(Column::BlockX)?,
             block_y: row.int(Column::BlockY)?,

@@ -157,7 +157,8 @@ impl<'a> Reader<'a> {
     fn symbol(&mut self, symbol: &Symbol) -> Result<()> {
         let names = symbol_names(self.run.out, &symbol.formatted_kernel_name, &symbol.kernel_name)?;
         let registers = [symbol.arch_vgpr_count.0, symbol.accum_vgpr_count.0, symbol.sgpr_count.0];
-        self.symbols.insert(symbol.kernel_id.0, SymbolColumns { names, registers });
+        // The array has a blank, whose id is 0, in the place of each unused id.
+        self.symbols.entry(symbol.kernel_id.0).or_insert(SymbolColumns { names, registers });
         Ok(())
     }
 
