@@ -94,9 +94,9 @@ pub(super) unsafe extern "C" fn on_callback(
         }
         // The worker must know of a launch before its kernels, and of both before the call's end.
         let launches_kernels = matches!(class, Class::Kernel | Class::Graph);
-        // SAFETY: at the exit, CUPTI points at what the call returns.
         if launches_kernels
             && data.site != sys::ENTER
+            // SAFETY: at the exit, CUPTI points at what the call returns.
             && unsafe { data.result.as_ref() } != Some(&0)
         {
             tracer.account(thread, hook, data);
