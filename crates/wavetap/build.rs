@@ -1,4 +1,4 @@
-//! Builds the probe, for the executable to embed.
+//! Builds the probe, and the libraries of `wavetap sdk install`, for the executable to embed.
 //!
 //! `cargo install` delivers only executables, and stable Cargo cannot make one package depend on
 //! another's shared library. So this runs a second Cargo, with a target folder of its own.
@@ -29,6 +29,26 @@ fn main() {
     let built = target_dir.join(variable("TARGET")).join(folder).join("libwavetap_probe.so");
     std::fs::copy(&built, out.join("libwavetap_probe.so")).expect("cannot copy the probe");
     rerun_when_sources_change(&built.with_extension("d"));
+
+    // These need no dependency, and so no Cargo.
+    for (name, flags) in [("sdk", &[][..]), ("sdk-roctx", &["--cfg", "roctx"])] {
+        let file = format!("librocprofiler-{name}.so.1");
+        let linker = env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}"));
+        let status = Command::new(variable("RUSTC"))
+            .args(["sdk/forwarder.rs", "--edition=2024", "--crate-type=cdylib", "-Dwarnings"])
+            .args(["-Copt-level=s", "-Cpanic=abort", "-Clto", "-Cstrip=symbols", "--target"])
+            .arg(variable("TARGET"))
+            .args(flags)
+            .args(linker)
+            .arg(format!("-Clink-arg=-Wl,-soname,{file}"))
+            .arg("-o")
+            .arg(out.join(&file))
+            .status()
+            .expect("cannot run rustc");
+        assert!(status.success(), "cannot build {file}");
+    }
+    println!("cargo::rerun-if-changed=sdk/forwarder.rs");
+    println!("cargo::rerun-if-changed=sdk/generated/exports.rs");
 }
 
 /// `listing` is the `TARGET: SOURCE…` line that Cargo writes beside a library.

@@ -102,13 +102,13 @@ RANGES(Stop) { return is_started = 0; }
 RANGES(DecodeData) { return *decoded = counted, is_started; }
 RANGES(GetCounterDataInfo) { return it->numTotalRanges = ((const Image *)it->pCounterDataImage)->count, 0; }
 
-static int sampled;
+static int sampled, is_ever_due;
 static atomic_int decodings;
 int samples_were_decoded(int times) { return decodings >= times; }
 
 SAMPLES(Enable) { return take_hardware(); }
 SAMPLES(Disable) { return in_use = 0; }
-SAMPLES(SetConfig) { return sampled = *it->pConfig, 0; }
+SAMPLES(SetConfig) { return sampled = *it->pConfig, is_ever_due = it->samplingInterval < 1ull << 40, 0; }
 SAMPLES(GetCounterDataSize) { return it->counterDataSize = sizeof(Image), 0; }
 CUptiResult cuptiPmSamplingCounterDataImageInitialize(CUpti_PmSampling_CounterDataImage_Initialize_Params *it) { return clear(it->pCounterData); }
 SAMPLES(Start) { return 0; }
@@ -118,7 +118,7 @@ SAMPLES(DecodeData) {
   Image *image = (Image *)it->pCounterDataImage;
   if (++decodings == setting("STANDIN_OVERFLOW", 0)) return it->overflow = 1, CUPTI_ERROR_OUT_OF_MEMORY;
   image->metrics = sampled;
-  for (int added = 0; added < 100 && image->count < MOST_RANGES; added++, image->count++) {
+  for (int added = 0; is_ever_due && added < 100 && image->count < MOST_RANGES; added++, image->count++) {
     image->at[image->count].value = 1, image->at[image->count].end = now();
   }
   return 0;

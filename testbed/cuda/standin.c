@@ -12,13 +12,13 @@
 #include "standin.h"
 
 enum { DRIVER = CUPTI_CB_DOMAIN_DRIVER_API, RUNTIME = CUPTI_CB_DOMAIN_RUNTIME_API };
-enum { LAUNCH = 1, GRAPH, ALLOCATE, WAIT, GETTER, START, STOP, BEGIN_CAPTURE, END_CAPTURE, INSTANTIATE, ENABLE_NODE, CALLS };
+enum { LAUNCH = 1, GRAPH, ALLOCATE, WAIT, GETTER, START, STOP, BEGIN_CAPTURE, END_CAPTURE, INSTANTIATE, ENABLE_NODE, COPY, CALLS };
 
 static const char *const NAMES[3][CALLS] = {
     [RUNTIME] = {[LAUNCH] = "cudaLaunchKernel_v7000", [GRAPH] = "cudaGraphLaunch_v10000",
                  [ALLOCATE] = "cudaMalloc_v3020", [WAIT] = "cudaDeviceSynchronize_v3020",
                  [GETTER] = "cudaGetDevice_v3020", [START] = "cudaProfilerStart_v4000",
-                 [STOP] = "cudaProfilerStop_v4000"},
+                 [STOP] = "cudaProfilerStop_v4000", [COPY] = "cudaMemcpy_v3020"},
     [DRIVER] = {[LAUNCH] = "cuLaunchKernel", [GRAPH] = "cuGraphLaunch",
                 [BEGIN_CAPTURE] = "cuStreamBeginCapture_v2", [END_CAPTURE] = "cuStreamEndCapture",
                 [INSTANTIATE] = "cuGraphInstantiateWithFlags", [ENABLE_NODE] = "cuGraphNodeSetEnabled"},
@@ -26,6 +26,7 @@ static const char *const NAMES[3][CALLS] = {
 
 typedef union {
   CUpti_ActivityKernel10 kernel;
+  CUpti_ActivityMemcpy6 copy;
   CUpti_ActivityMemory4 memory;
 } Record;
 
@@ -60,7 +61,7 @@ static _Thread_local CUstream stream;
 
 static void call_back(int domain, int call, int site, uint32_t id) {
   const union { cuLaunchKernel_params launch; char others[128]; } parameters = {
-      {.gridDimX = 4, .gridDimY = 1, .gridDimZ = 1, .hStream = stream}};
+      {.gridDimX = 4, .gridDimY = 1, .gridDimZ = 1, .blockDimX = 32, .hStream = stream}};
   CUpti_CallbackData data = {.callbackSite = site, .functionParams = arguments ? arguments : &parameters,
                              .symbolName = launching, .context = (CUcontext)&lock,
                              .functionReturnValue = &status, .correlationId = id};
@@ -125,7 +126,7 @@ static void run(const char *name, uint32_t id, int finishes, uint32_t graph, uin
   if (!graph) count_kernel(name);
   add((Record){.kernel = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = name,
                           .start = start, .end = finishes ? now() : 0, .correlationId = id,
-                          .gridX = 4, .gridY = 1, .gridZ = 1, .streamId = 7, .graphId = graph,
+                          .gridX = 4, .gridY = 1, .gridZ = 1, .blockX = 32, .streamId = 7, .graphId = graph,
                           .graphNodeId = (uint64_t)graph << 32 | node}});
 }
 
@@ -168,6 +169,14 @@ void allocate(size_t bytes) {
                           .memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE, .address = 4096,
                           .timestamp = now ? now() : 0}});
   call_back(RUNTIME, ALLOCATE, CUPTI_API_EXIT, id);
+}
+
+void upload(size_t bytes) {
+  uint32_t id = enter(RUNTIME, COPY);
+  uint64_t start = now();
+  add((Record){.copy = {.kind = CUPTI_ACTIVITY_KIND_MEMCPY, .correlationId = id, .bytes = bytes,
+                        .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, .start = start, .end = now()}});
+  call_back(RUNTIME, COPY, CUPTI_API_EXIT, id);
 }
 
 void fail_to_allocate(size_t bytes) {

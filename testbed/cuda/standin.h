@@ -7,6 +7,7 @@ void launch_beside_capture(const char *name);
 void fail_to_launch(const char *name);
 void launch_graph(const char *name, int nodes);
 void allocate(size_t bytes);
+void upload(size_t bytes);
 void fail_to_allocate(size_t bytes);
 // Makes what was captured the first nodes of the graph that `launch_graph` launches.
 void instantiate(void);

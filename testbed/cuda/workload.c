@@ -48,6 +48,7 @@ static void step(const char *verb, const char *name, int count) {
   else if (IS("decoded")) while (!samples_were_decoded(count)) usleep(1000);
   else if (IS("graph")) launch_graph(name, count);
   else if (IS("allocate")) allocate(count);
+  else if (IS("upload")) upload(count);
   else if (IS("refuse")) fail_to_allocate(count);
   else if (IS("instantiate")) instantiate();
   else if (IS("synchronize")) synchronize();
@@ -57,6 +58,7 @@ static void step(const char *verb, const char *name, int count) {
   else if (IS("take_over")) take_over();
   else if (IS("push")) ((int (*)(const char *))dlsym(NULL, "roctxRangePushA"))(name);
   else if (IS("pop")) ((int (*)(void))dlsym(NULL, "roctxRangePop"))();
+  else if (IS("sample")) ((void (*)(size_t))dlsym(dlopen(getenv("ROCP_TOOL_LIBRARIES"), RTLD_LAZY), "sample"))(count);
   else if (IS("unhooked")) while (launches_are_hooked()) usleep(1000);
   else if (IS("flushed")) while (has_open_buffer()) usleep(1000);
   else if (IS("fork")) fork() ? wait(NULL) : (exit(0), 0);

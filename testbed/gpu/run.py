@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kit import bench, control, counters, endings, harm, results, toolkit, tracing
+from kit import bench, c_interface, control, counters, endings, harm, results, toolkit, tracing
 from kit.check import WAVETAP, Check
 
 Body = Callable[[Check], None]
@@ -51,6 +51,7 @@ COUNTERS: list[Body] = [
     counters.samples,
     counters.counter_refusals,
     counters.per_sm,
+    c_interface.c_tool,
     counters.counted_training,
     counters.roofline_products,
     counters.bench_counting,

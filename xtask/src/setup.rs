@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
 use wavetap_testbed::{
-    Amd, CUPTI_VERSIONS, Cuda, INSTALLED, Perfetto, Python, Tier, Torch, in_ci, tools,
+    Amd, CUPTI_VERSIONS, Clients, Cuda, INSTALLED, Perfetto, Python, Tier, Torch, in_ci, tools,
 };
 
 use crate::shell::{self, command, run};
@@ -30,8 +30,8 @@ const CUDA_WHEELS: [&str; CUPTI_VERSIONS.len()] = [
 /// From conda-forge. This HIP has no headers, and this clang builds its programs.
 const ROCM_PACKAGES: &str = "hip-runtime-amd=6.3.3 clang-19=19.1.7 clang-tools=19.1.7 lld=19.1.7";
 
-/// This wheel carries HIP's headers, which no registry offers by themselves.
-const HIP_HEADERS_WHEEL: &str = "triton==3.9.0";
+/// Beside Proton, this wheel carries HIP's headers, which no registry offers by themselves.
+const TRITON_WHEEL: &str = "triton==3.9.0";
 
 /// From conda-forge, whose PyTorch for CPUs does not bring gigabytes of CUDA along.
 const TORCH_PACKAGES: &str =
@@ -76,6 +76,7 @@ fn tier(tier: Tier) -> Result<()> {
         Tier::CudaHeaders => cuda_headers()?,
         Tier::Amd => amd()?,
         Tier::Torch => torch()?,
+        Tier::Clients => triton()?,
         Tier::OpenCl | Tier::Cc | Tier::Readers | Tier::SharedData | Tier::Perf => {}
     }
     let Err(reason) = tier.check() else { return Ok(()) };
@@ -84,6 +85,7 @@ fn tier(tier: Tier) -> Result<()> {
         Tier::OpenCl => "pocl-opencl-icd ocl-icd-opencl-dev clpeak",
         Tier::Cc => "gcc libc6-dev",
         Tier::Amd => "g++",
+        Tier::Clients => "cmake make pkg-config",
         Tier::Readers => "sqlite3 otf2-tools",
         Tier::Python | Tier::Torch | Tier::CudaHeaders | Tier::SharedData | Tier::Perf => {
             bail!(reason)
@@ -157,10 +159,18 @@ fn conda(folder: &Path, packages: &str) -> Result<()> {
 
 /// Installs the headers of the `amd` tier.
 pub(crate) fn hip_headers() -> Result<()> {
+    triton()?;
+    install(&Amd::headers(), TRITON_WHEEL, |folder| {
+        let headers = Clients::folder().join("triton/backends/amd/include/hip");
+        Ok(std::os::unix::fs::symlink(headers.canonicalize()?, folder.join("hip"))?)
+    })
+}
+
+fn triton() -> Result<()> {
     let python = python()?;
-    install(&Amd::headers(), HIP_HEADERS_WHEEL, |folder| {
-        let wheel = unpack(&python, HIP_HEADERS_WHEEL, folder)?;
-        Ok(fs::rename(wheel.path().join("triton/backends/amd/include/hip"), folder.join("hip"))?)
+    install(&Clients::folder(), TRITON_WHEEL, |folder| {
+        let wheel = unpack(&python, TRITON_WHEEL, folder)?;
+        Ok(fs::rename(wheel.path().join("triton"), folder.join("triton"))?)
     })
 }
 

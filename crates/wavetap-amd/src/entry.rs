@@ -8,6 +8,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use wavetap_engine::contain;
 
 use crate::api::{self, Library, Slots, function};
+use crate::observer::{self, Table};
 use crate::{hip, hsa};
 
 /// Makes ROCr look for `OnLoad` in this library. Tools with lower numbers are loaded first.
@@ -52,7 +53,7 @@ unsafe fn accept(name: &[u8], version: u64, tables: &[*mut c_void]) {
     let wrap = |library: &'static Library, table| {
         slots(&tables[0]).is_some_and(|slots| library.wrap(table, slots))
     };
-    let library = match name {
+    let (library, table) = match name {
         // SAFETY: as for this function.
         b"hsa" => return unsafe { hsa::install(tables[0], Some(version)) },
         b"hip" | b"hip_compiler" => {
@@ -61,16 +62,22 @@ unsafe fn accept(name: &[u8], version: u64, tables: &[*mut c_void]) {
             if wrap(&api::HIP, usize::from(!is_main)) && is_main && !is_announced {
                 api::HIP.runtime().initialized(version);
             }
-            return;
+            let table = if is_main { Table::Hip } else { Table::HipCompiler };
+            return observer::offer(table, version, tables[0]);
         }
-        b"roctx" => return take_over_roctx(tables.iter().map(slots)),
-        b"rccl" => &api::RCCL,
-        b"rocdecode" => &api::ROCDECODE,
-        b"rocjpeg" => &api::ROCJPEG,
+        b"roctx" => {
+            take_over_roctx(tables.iter().map(slots));
+            let offered = [Table::RoctxCore, Table::RoctxControl, Table::RoctxName].into_iter();
+            return offered.zip(tables).for_each(|(it, &at)| observer::offer(it, version, at));
+        }
+        b"rccl" => (&api::RCCL, Table::Rccl),
+        b"rocdecode" => (&api::ROCDECODE, Table::RocDecode),
+        b"rocjpeg" => (&api::ROCJPEG, Table::RocJpeg),
         _ => return,
     };
     if wrap(library, 0) {
         library.runtime().initialized(version);
+        observer::offer(table, version, tables[0]);
     }
 }
 

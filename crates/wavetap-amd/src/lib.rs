@@ -5,7 +5,7 @@
 //! functions through which work reaches a device. `hip` tells it which stream and graph the work is
 //! of, and stands in for HIP's table where a build of HIP offers none.
 //!
-//! The public functions serve the command line, and need none of this.
+//! The public functions serve the command line and the ROCprofiler-SDK interface.
 //!
 //! Internal to wavetap.
 
@@ -19,6 +19,7 @@ mod hip;
 mod hsa;
 mod installation;
 mod loaded;
+pub mod observer;
 mod rccl;
 mod sensors;
 mod topology;
@@ -29,6 +30,8 @@ pub use demo::{DEMO, Demo, demo};
 pub use error::Error;
 pub use facts::{DispatchFacts, agent_properties};
 pub use hip::tracer::watch as watch_hip;
+pub use hsa::{CodeObject, KernelSymbol, code_objects, counters_before_hsa, executables};
 pub use installation::{Installation, open_driver};
-pub use topology::{Gpu, Partition, devices, devices_in};
+pub use sensors::is_sensor;
+pub use topology::{Gpu, Partition, devices, devices_in, node_folders, read_properties};
 pub use visibility::Visibility;

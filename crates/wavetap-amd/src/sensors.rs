@@ -50,7 +50,8 @@ pub(crate) fn add_to(catalogue: &mut Catalogue) {
     catalogue.set_preset("sensors", SENSORS.iter().map(|sensor| sensor.name));
 }
 
-pub(crate) fn is_sensor(input: &Input) -> bool {
+/// Whether it is a level that the driver reports, and no count.
+pub fn is_sensor(input: &Input) -> bool {
     input.hardware.block == BLOCK
 }
 

@@ -37,15 +37,28 @@ pub struct Partition {
 
 /// The GPUs of this machine, or of the topology in `ROCPROFILER_KFD_TOPOLOGY`.
 pub fn devices() -> Vec<Gpu> {
-    devices_in(&env::var_os(FOLDER_VARIABLE).map_or(FOLDER.into(), PathBuf::from))
+    devices_in(&folder())
+}
+
+fn folder() -> PathBuf {
+    env::var_os(FOLDER_VARIABLE).map_or(FOLDER.into(), PathBuf::from)
+}
+
+/// The number and the folder of each node of that topology, CPUs included, in order.
+pub fn node_folders() -> BTreeMap<u32, PathBuf> {
+    let numbered = |path: PathBuf| Some((path.file_name()?.to_str()?.parse().ok()?, path));
+    nodes_in(&folder()).filter_map(numbered).collect()
+}
+
+fn nodes_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let nodes = fs::read_dir(folder.join("nodes")).or_else(|_| fs::read_dir(folder));
+    nodes.into_iter().flatten().flatten().map(|node| node.path())
 }
 
 /// The GPUs of the topology in `folder`, which holds `nodes` or is that. A node that cannot be
 /// read, as in a container that was not given it, is left out.
 pub fn devices_in(folder: &Path) -> Vec<Gpu> {
-    let nodes = fs::read_dir(folder.join("nodes")).or_else(|_| fs::read_dir(folder));
-    let mut gpus: Vec<_> =
-        nodes.into_iter().flatten().flatten().filter_map(|node| Gpu::read(&node.path())).collect();
+    let mut gpus: Vec<_> = nodes_in(folder).filter_map(|node| Gpu::read(&node)).collect();
     gpus.sort_by_key(|gpu| gpu.node);
 
     let packages: Vec<_> = gpus.iter().map(Gpu::package).collect();
@@ -171,8 +184,8 @@ impl Gpu {
     }
 }
 
-/// The lines of the form `name decimal`.
-fn read_properties(folder: &Path) -> BTreeMap<String, u64> {
+/// The lines of the form `name decimal` in the folder's file `properties`.
+pub fn read_properties(folder: &Path) -> BTreeMap<String, u64> {
     let text = fs::read_to_string(folder.join("properties")).unwrap_or_default();
     let property = |line: &str| {
         let (name, value) = line.split_once(' ')?;

@@ -24,6 +24,8 @@ pub struct Operation {
     /// It launches, copies, allocates or waits.
     pub(crate) is_work: bool,
     pub(crate) name: Text<'static>,
+    /// Only a filter that names it selects it.
+    pub(crate) is_hidden: std::sync::atomic::AtomicBool,
 }
 
 pub(crate) struct Frame {

@@ -130,6 +130,16 @@ impl Context {
 
     /// Sends the events that `filter` selects to `sink`. Each sort of sink takes a kind once.
     pub fn subscribe(&'static self, filter: Filter, sink: Sink) -> Result<(), Error> {
+        self.add_service(filter, sink, true)
+    }
+
+    /// As [`subscribe`](Self::subscribe), whatever else takes the kind. ROCprofiler-SDK has a kind
+    /// for the calls of each table.
+    pub fn subscribe_beside(&'static self, filter: Filter, sink: Sink) -> Result<(), Error> {
+        self.add_service(filter, sink, false)
+    }
+
+    fn add_service(&'static self, filter: Filter, sink: Sink, alone: bool) -> Result<(), Error> {
         self.tool.check_active()?;
         filter.validate()?;
         if let Sink::Buffer(buffer) = sink {
@@ -141,7 +151,7 @@ impl Context {
                     && other.filter.kind == filter.kind
                     && discriminant(&other.sink) == discriminant(&sink)
             };
-            if registry.services.iter().any(clashes) {
+            if alone && registry.services.iter().any(clashes) {
                 return Err(Error::AlreadyConfigured);
             }
             if filter.kind == Kind::RETIREMENT {

@@ -17,12 +17,22 @@ pub struct Filter {
     pub operations: Vec<String>,
     /// Of the calls, only those that launch, copy, allocate or wait.
     pub work_only: bool,
+    /// Kernels also as they are handed to the device, where [`Launch::enqueue`] tells of that.
+    ///
+    /// [`Launch::enqueue`]: crate::Launch::enqueue
+    pub enqueues: bool,
 }
 
 impl Filter {
     /// Every event of `kind`.
     pub fn new(kind: Kind) -> Self {
-        Self { kind, runtimes: Vec::new(), operations: Vec::new(), work_only: false }
+        Self {
+            kind,
+            runtimes: Vec::new(),
+            operations: Vec::new(),
+            work_only: false,
+            enqueues: false,
+        }
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {

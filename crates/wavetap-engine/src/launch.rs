@@ -119,7 +119,12 @@ impl Runtime {
     }
 }
 
-pub(crate) fn next_dispatch_id() -> u64 {
+/// The id from [`Launch::enqueue`], or else a new one.
+pub(crate) fn dispatch_id_of(kernel: &Kernel) -> u64 {
+    if kernel.dispatch_id == 0 { next_dispatch_id() } else { kernel.dispatch_id }
+}
+
+fn next_dispatch_id() -> u64 {
     static DISPATCHES: AtomicU64 = AtomicU64::new(1);
     DISPATCHES.fetch_add(1, Relaxed)
 }
@@ -132,9 +137,26 @@ impl Launch {
         Self { origin, targets, _hold: self._hold.clone(), ..*self }
     }
 
+    /// Tells the listeners that asked for it that the calling thread is handing a kernel to the
+    /// device. If there are any, `kernel` gets its dispatch id now.
+    #[inline]
+    pub fn enqueue(&self, name: &[u8], kernel: &mut Kernel) {
+        let told = || self.targets.iter().filter(|target| target.service.filter.enqueues);
+        if told().next().is_some() {
+            kernel.dispatch_id = next_dispatch_id();
+            let unknown = Ticks::UNKNOWN;
+            self.with_event(0, name, unknown, unknown, Detail::Kernel(kernel), |event| {
+                for Target { service, external } in told() {
+                    (event.phase, event.external) = (wavetap_model::Phase::Enter, *external);
+                    service.deliver(event, &mut 0);
+                }
+            });
+        }
+    }
+
     /// Reports a kernel under the name that its runtime gives it, mangled or not.
     pub fn kernel(&self, name: &[u8], start: Ticks, end: Ticks, kernel: &Kernel) {
-        let kernel = Kernel { dispatch_id: next_dispatch_id(), ..*kernel };
+        let kernel = Kernel { dispatch_id: dispatch_id_of(kernel), ..*kernel };
         self.report(0, name, start, end, Detail::Kernel(&kernel));
     }
 

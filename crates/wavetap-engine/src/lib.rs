@@ -48,7 +48,7 @@ pub use ledger::Ledger;
 pub use marker::{Aside, MAX_NAME_BYTES, Opened, RangeId};
 pub use origin::{Attribution, Origin, Parts, record_stacks};
 pub use runtime::{
-    Backend, Runtime, Started, devices, finish_backends, on_first_runtime, runtimes,
+    Backend, Runtime, Started, devices, find_devices, finish_backends, on_first_runtime, runtimes,
     settle_backends, started,
 };
 pub use site::Site;

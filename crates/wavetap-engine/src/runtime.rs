@@ -20,6 +20,10 @@ pub trait Backend: Sync {
     /// several threads at once, and from inside a callback.
     fn listeners_changed(&self) {}
 
+    /// Declare now the devices that would else be declared later, if the vendor's library may be
+    /// called. A tool is listing devices, perhaps while the runtime comes up.
+    fn declare_devices(&self) {}
+
     /// Report the work that has finished. Never called from inside a callback.
     fn drain(&self) {}
 
@@ -97,7 +101,7 @@ impl Runtime {
         }));
         let operation = |((name, is_work), index)| {
             let (site, name) = (Site::default(), Text::leak(name));
-            Operation { site, runtime, index, is_work, name }
+            Operation { site, runtime, index, is_work, name, is_hidden: false.into() }
         };
         runtime.operations.get_or_init(|| operations.into_iter().zip(0..).map(operation).collect());
         let mut registry = registry();
@@ -134,6 +138,13 @@ impl Runtime {
         });
         drop(registry);
         Ok(Self::declare(info, operations))
+    }
+
+    /// Keeps these calls from filters that do not name them. They are reported as something else
+    /// too, such as markers, and would show twice.
+    pub fn hide(calls: &[Operation]) {
+        calls.iter().for_each(|call| call.is_hidden.store(true, Relaxed));
+        registry().publish();
     }
 
     /// Lets `backend` follow the listeners, beginning now.
@@ -206,6 +217,7 @@ impl Runtime {
             visit(&call.site, &|filter| {
                 filter.kind == Kind::CALL
                     && (call.is_work || !filter.work_only)
+                    && !(call.is_hidden.load(Relaxed) && filter.operations.is_empty())
                     && filter.accepts_operation(call.name.bytes())
             });
         }
@@ -246,6 +258,13 @@ pub fn started() -> Vec<Started> {
 /// The devices declared so far, in order.
 pub fn devices() -> Vec<&'static Device> {
     registry().devices.clone()
+}
+
+/// [`devices`], after the back ends have declared all that they can.
+pub fn find_devices() -> Vec<&'static Device> {
+    let backends = registry().backends.clone();
+    thread::as_tool(|| backends.into_iter().for_each(|backend| backend.declare_devices()));
+    devices()
 }
 
 /// Has every back end report the work that has finished. Inside a callback it does nothing, since

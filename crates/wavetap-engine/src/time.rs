@@ -35,6 +35,11 @@ pub fn unix_ns(ticks: Ticks) -> i64 {
     with_timeline(ticks, |timeline| timeline.unix_ns(ticks))
 }
 
+/// The time of `ticks` on `CLOCK_BOOTTIME`, in nanoseconds.
+pub fn boot_ns(ticks: Ticks) -> i64 {
+    with_timeline(ticks, |timeline| timeline.boot_ns(ticks))
+}
+
 /// The instant `ns` nanoseconds after `ticks`; before it, if negative.
 pub fn add_ns(ticks: Ticks, ns: i64) -> Ticks {
     Ticks(ticks.0.saturating_add_signed(with_timeline(ticks, |timeline| timeline.ticks_in(ns))))

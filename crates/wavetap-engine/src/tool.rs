@@ -65,10 +65,15 @@ impl Tool {
     /// Begins the start-up of a tool. [`started`](Self::started) ends it.
     pub fn begin(name: &str) -> Result<&'static Self, Error> {
         let tool = Self::add(name, false)?;
-        // Once per tool, so that it runs before the destructors of the tool's own library.
+        Self::watch_exit();
+        Ok(tool)
+    }
+
+    /// Has the tools shut down at exit before whatever has been constructed so far is destroyed.
+    /// Once per tool covers the destructors of the tool's own library.
+    pub fn watch_exit() {
         // SAFETY: the handler is a plain function of a library that is never unloaded.
         unsafe { libc::atexit(shut_down_all) };
-        Ok(tool)
     }
 
     /// A running tool that needs no shut-down, and looks after itself across `fork`.

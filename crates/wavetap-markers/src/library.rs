@@ -19,6 +19,8 @@ pub(crate) struct Library {
     version: u64,
     /// The functions that are reported as calls. None of them is work.
     calls: &'static [&'static str],
+    /// How many of those, from the first, make markers, and are calls only to who names them.
+    hidden: usize,
     /// Null until it is up. A child that was forked meanwhile would wait for ever on a `OnceLock`.
     runtime: AtomicPtr<Runtime>,
     /// The process in which a thread has begun to bring it up; else zero.
@@ -32,7 +34,12 @@ impl Library {
         calls: &'static [&'static str],
     ) -> Self {
         let (runtime, begun_in) = (AtomicPtr::new(std::ptr::null_mut()), AtomicU32::new(0));
-        Self { info, version, calls, runtime, begun_in }
+        Self { info, version, calls, hidden: 0, runtime, begun_in }
+    }
+
+    pub(crate) const fn hiding(mut self, calls: usize) -> Self {
+        self.hidden = calls;
+        self
     }
 
     #[inline(always)]
@@ -53,6 +60,7 @@ impl Library {
     fn bring_up(&self) -> Option<&'static Runtime> {
         let start = || {
             let runtime = Runtime::declare(self.info, self.calls.iter().map(|&name| (name, false)));
+            Runtime::hide(&runtime.operations()[..self.hidden]);
             runtime.initialized(self.version);
             runtime
         };

@@ -7,7 +7,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use wavetap_engine::{contain, current_thread};
+use wavetap_engine::{Operation, contain, current_thread};
 use wavetap_model::{Argument, Arguments, RuntimeInfo, Value};
 
 use crate::library::Library;
@@ -20,7 +20,22 @@ const MINOR: u32 = 1;
 const SUCCESS: c_int = 0;
 const FAILURE: c_int = -1;
 
+/// The calls that make markers, by their place in [`CALLS`].
+#[derive(Clone, Copy)]
+enum Marking {
+    Mark,
+    Push,
+    Pop,
+    Start,
+    Stop,
+}
+
 const CALLS: &[&str] = &[
+    "roctxMarkA",
+    "roctxRangePushA",
+    "roctxRangePop",
+    "roctxRangeStartA",
+    "roctxRangeStop",
     "roctxProfilerPause",
     "roctxProfilerResume",
     "roctxGetThreadId",
@@ -31,7 +46,8 @@ const CALLS: &[&str] = &[
 ];
 
 static ROCTX: Library =
-    Library::new(RuntimeInfo::ROCTX, (MAJOR * 10_000 + MINOR * 100) as u64, CALLS);
+    Library::new(RuntimeInfo::ROCTX, (MAJOR * 10_000 + MINOR * 100) as u64, CALLS)
+        .hiding(Marking::Stop as usize + 1);
 
 /// Brings ROCTx up, and gives the address of our function of this name, for a table of AMD's.
 pub fn function(name: &str) -> Option<*const ()> {
@@ -62,6 +78,34 @@ fn report(name: &str, arguments: &[Argument<'_>], status: c_int) -> c_int {
     status
 }
 
+/// Runs `mark`, as a call if anyone has asked for this one by name.
+#[inline(always)]
+fn marking(which: Marking, argument: Option<Argument<'_>>, mark: impl FnOnce() -> i64) -> i64 {
+    #[cold]
+    fn called(
+        call: &'static Operation,
+        only: Option<Argument<'_>>,
+        mark: impl FnOnce() -> i64,
+    ) -> i64 {
+        let source = |index| only.filter(|_| index == 0);
+        let arguments = Arguments::new(&source);
+        let entered = contain(|| call.enter(&arguments)).flatten();
+        let result = mark();
+        contain(|| entered.map(|call| call.exit(&arguments, Some(result))));
+        result
+    }
+    let wanted = |call: &&Operation| call.site.is_wanted();
+    match ROCTX.with(|runtime| runtime.operations().get(which as usize).filter(wanted)) {
+        Some(call) => called(call, argument, mark),
+        None => mark(),
+    }
+}
+
+#[inline(always)]
+fn message_argument(message: &[u8]) -> Option<Argument<'_>> {
+    Some(Argument::new("message", Value::Text(message)))
+}
+
 /// # Safety
 /// `name` is null, or a terminated string that lives for `'a`.
 unsafe fn name_argument<'a>(name: *const c_char) -> Argument<'a> {
@@ -82,29 +126,38 @@ extern "C" fn roctx_version_minor() -> u32 {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn roctxMarkA(message: *const c_char) {
     // SAFETY: the program passes a name.
-    ROCTX.mark(&[], unsafe { narrow(message) });
+    let message = unsafe { narrow(message) };
+    marking(Marking::Mark, message_argument(message), || {
+        ROCTX.mark(&[], message);
+        0
+    });
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn roctxRangePushA(message: *const c_char) -> c_int {
     // SAFETY: the program passes a name.
-    ROCTX.push(&[], unsafe { narrow(message) })
+    let message = unsafe { narrow(message) };
+    marking(Marking::Push, message_argument(message), || ROCTX.push(&[], message).into()) as c_int
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn roctxRangePop() -> c_int {
-    ROCTX.pop(&[])
+    marking(Marking::Pop, None, || ROCTX.pop(&[]).into()) as c_int
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn roctxRangeStartA(message: *const c_char) -> u64 {
     // SAFETY: the program passes a name.
-    ROCTX.start(&[], unsafe { narrow(message) })
+    let message = unsafe { narrow(message) };
+    marking(Marking::Start, message_argument(message), || ROCTX.start(&[], message) as i64) as u64
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn roctxRangeStop(id: u64) {
-    ROCTX.end(id);
+    marking(Marking::Stop, Some(Argument::new("id", Value::Unsigned(id))), || {
+        ROCTX.end(id);
+        0
+    });
 }
 
 #[unsafe(no_mangle)]

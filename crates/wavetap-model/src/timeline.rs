@@ -118,8 +118,9 @@ impl Timeline {
         self.current.rate.ticks(ns)
     }
 
+    /// The time of `ticks` on `CLOCK_BOOTTIME`.
     #[inline]
-    fn boot_ns(&self, ticks: Ticks) -> i64 {
+    pub fn boot_ns(&self, ticks: Ticks) -> i64 {
         let Segment { from, rate } = if ticks >= self.current.from.ticks {
             &self.current
         } else {

@@ -25,7 +25,17 @@ static FORKED: AtomicBool = AtomicBool::new(false);
 
 struct Layer;
 
+/// The loader has finished its own start-up, and the platforms' devices are yet to be listed.
+static MAY_LIST: AtomicBool = AtomicBool::new(false);
+
 impl Backend for Layer {
+    fn declare_devices(&self) {
+        if MAY_LIST.swap(false, Relaxed) {
+            let devices = NEXT.platforms().into_iter().flat_map(|platform| NEXT.devices(platform));
+            devices.for_each(|handle| _ = crate::device::Device::of(handle).declared());
+        }
+    }
+
     fn drain(&self) {
         reaper::collect_all();
     }
@@ -63,7 +73,11 @@ pub(crate) fn come_up() {
     contain(|| {
         if !in_tool() {
             exit::watch_thread();
-            UP.call_once_force(|_| runtime().initialized(newest_version()));
+            UP.call_once_force(|_| {
+                let version = newest_version();
+                MAY_LIST.store(true, Relaxed);
+                runtime().initialized(version);
+            });
         }
     });
 }

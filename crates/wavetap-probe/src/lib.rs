@@ -48,6 +48,8 @@ extern "C" fn begin() {
                 Err(cause) => not_recording(path, &cause),
             }
         });
+        // Where nothing is recorded, as when `librocprofiler-sdk.so.1` has loaded the probe.
+        wavetap_engine::on_first_runtime(wavetap_rocprofiler::start_tools);
     });
 }
 
@@ -78,6 +80,7 @@ fn record(journal: &'static Journal) -> Result<(), wavetap_engine::Error> {
         switching::follow();
         tools::load(&writers::settings().tools);
         origins::first_runtime();
+        wavetap_rocprofiler::start_tools();
     });
     origins::begin(settings.origins);
     wavetap_amd::watch_hip();

@@ -39,6 +39,7 @@ enum Command {
     Import(commands::import::Args),
     Query(commands::query::Args),
     Counters(commands::counters::Args),
+    Sdk(commands::sdk::Args),
     Devices(commands::devices::Args),
     Doctor(commands::doctor::Args),
 }
@@ -56,6 +57,7 @@ fn main() -> ExitCode {
         Command::Import(args) => commands::import::run(args),
         Command::Query(args) => commands::query::run(args),
         Command::Counters(args) => commands::counters::run(args),
+        Command::Sdk(args) => commands::sdk::run(args),
         Command::Devices(args) => commands::devices::run(args),
         Command::Doctor(args) => commands::doctor::run(args),
     })

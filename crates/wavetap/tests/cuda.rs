@@ -7,42 +7,11 @@ mod counters;
 mod honesty;
 mod profiled;
 
-use std::process::Command;
-
-use profiled::{Job, Run, text};
-use wavetap_testbed::{needs, repository, stdout_of};
+use profiled::Job;
+use profiled::cuda::{prepared, record};
+use wavetap_testbed::stdout_of;
 
 const KERNELS: &str = "select name, count(*), count(end_ns) from kernels group by 1 order by 1";
-
-/// A run with the stand-in and its workload built.
-fn prepared() -> Option<Run> {
-    let (cc, [.., newest]) = (needs::cc()?, needs::cuda_headers()?);
-    let (run, sources) = (Run::new(), repository().join("testbed/cuda"));
-    let library = run.path("libcuda.so.1");
-    let flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-I", text(&newest.include)];
-    cc.compile(sources.join("standin.c"), &library, [&flags[..], &["-I", text(&sources)]].concat());
-    std::os::unix::fs::symlink(&library, run.path("libnvperf_host.so")).unwrap();
-    cc.compile(
-        sources.join("workload.c"),
-        run.path("workload"),
-        [
-            text(&sources.join("guest.c")),
-            text(&library),
-            "-Wl,-rpath,$ORIGIN",
-            "-I",
-            text(&newest.include),
-            "-I",
-            text(&sources),
-        ],
-    );
-    Some(run)
-}
-
-fn record(run: &Run, options: &[&str], steps: &str) -> Command {
-    let mut command = run.record(options, run.path("workload"));
-    command.args(steps.split(' ')).env("WAVETAP_CUPTI", run.path("libcuda.so.1"));
-    command
-}
 
 #[test]
 fn each_kernel_has_one_call_and_the_marker_around_it() {

@@ -15,17 +15,20 @@
 mod amd;
 mod cargo;
 mod cc;
+mod clients;
 mod cuda;
 pub mod needs;
 mod opencl;
 mod perfetto;
 mod process;
 mod python;
+pub mod rocprofiler;
 mod tier;
 
 pub use amd::{Amd, AmdMachine};
 pub use cargo::{built, cargo_build, test_tools};
 pub use cc::Cc;
+pub use clients::Clients;
 pub use cuda::{CUPTI_VERSIONS, Cuda};
 pub use opencl::OpenCl;
 pub use perfetto::Perfetto;

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::{env, thread};
 
 use crate::{
-    Amd, CUPTI_VERSIONS, Cc, Cuda, OpenCl, Perfetto, Python, SKIP_LOG_VARIABLE, Tier, Torch, tier,
+    Amd, CUPTI_VERSIONS, Cc, Clients, Cuda, OpenCl, Perfetto, Python, SKIP_LOG_VARIABLE, Tier,
+    Torch, tier,
 };
 
 /// Python with `duckdb`, `pyarrow` and `nvtx`.
@@ -43,6 +44,11 @@ pub fn amd() -> Option<Amd> {
 /// Python with PyTorch for CPUs and Holistic Trace Analysis.
 pub fn torch() -> Option<Torch> {
     has(Tier::Torch).then_some(Torch(()))
+}
+
+/// Triton's Proton, and `cmake`, `make` and `pkg-config` on the path.
+pub fn clients() -> Option<Clients> {
+    has(Tier::Clients).then_some(Clients(()))
 }
 
 /// `sqlite3` and `otf2-print` on the path.

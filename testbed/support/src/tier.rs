@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Amd, CUPTI_VERSIONS, Cuda, Perfetto, Python, Torch};
+use crate::{Amd, CUPTI_VERSIONS, Clients, Cuda, Perfetto, Python, Torch};
 
 /// The file that `cargo xtask setup` writes into a tool's folder once the tool is whole.
 pub const INSTALLED: &str = "installed.txt";
@@ -30,6 +30,8 @@ pub enum Tier {
     Amd,
     /// A Python with PyTorch for CPUs and Holistic Trace Analysis.
     Torch,
+    /// Triton's Proton, CMake and pkg-config.
+    Clients,
     /// `sqlite3`, `otf2-print` and the OTF2 library.
     Readers,
     /// Files that other profilers wrote, kept beside the repository.
@@ -40,7 +42,7 @@ pub enum Tier {
 
 impl Tier {
     /// Every tier.
-    pub const ALL: [Tier; 10] = [
+    pub const ALL: [Tier; 11] = [
         Tier::Python,
         Tier::Perfetto,
         Tier::OpenCl,
@@ -48,6 +50,7 @@ impl Tier {
         Tier::CudaHeaders,
         Tier::Amd,
         Tier::Torch,
+        Tier::Clients,
         Tier::Readers,
         Tier::SharedData,
         Tier::Perf,
@@ -73,6 +76,10 @@ impl Tier {
                 on_path("g++")
             }
             Tier::Torch => installed(&Torch::folder()),
+            Tier::Clients => {
+                installed(&Clients::folder())?;
+                ["cmake", "make", "pkg-config"].into_iter().try_for_each(on_path)
+            }
             Tier::Readers => on_path("sqlite3").and_then(|()| on_path("otf2-print")),
             Tier::SharedData => exists(&shared_data()),
             Tier::Perf => perf_event_open(),
@@ -90,6 +97,7 @@ impl fmt::Display for Tier {
             Tier::CudaHeaders => "cuda-headers",
             Tier::Amd => "amd",
             Tier::Torch => "torch",
+            Tier::Clients => "clients",
             Tier::Readers => "readers",
             Tier::SharedData => "shared-data",
             Tier::Perf => "perf",

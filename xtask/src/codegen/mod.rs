@@ -2,6 +2,7 @@
 
 mod amd;
 mod cuda;
+mod rocprofiler;
 
 use anyhow::Result;
 
@@ -12,11 +13,14 @@ pub(crate) enum Target {
     Amd,
     /// The parameters of CUDA's calls, from CUPTI's headers
     Cuda,
+    /// The types, names and headers of the ROCprofiler-SDK interface, from the shared data
+    Rocprofiler,
 }
 
 pub(crate) fn run(target: Target) -> Result<()> {
     match target {
         Target::Amd => amd::run(),
         Target::Cuda => cuda::run(),
+        Target::Rocprofiler => rocprofiler::run(),
     }
 }

@@ -6,6 +6,7 @@
 mod agent;
 mod backlog;
 mod clock;
+mod code;
 mod copy;
 mod counting;
 mod functions;
@@ -26,10 +27,12 @@ use std::sync::{Mutex, Once, RwLock};
 use wavetap_engine::{contain, warn};
 
 use self::agent::Agent;
+pub use self::code::{CodeObject, KernelSymbol, code_objects, executables};
+pub use self::counting::counters_before_hsa;
 use self::functions::{Functions, Handle, SUCCESS, Status};
 pub(crate) use self::origin::{GraphLaunch, Origin, next_stream};
 use crate::api::{self, Slots};
-use crate::{hip, loaded};
+use crate::{hip, loaded, observer};
 
 /// The major version of the root table, from ROCm 6.1 on.
 const ROOT_VERSION: u32 = 3;
@@ -82,10 +85,10 @@ fn with<T>(body: impl FnOnce(&'static Session) -> Option<T>) -> Option<T> {
 /// Takes over HSA's tables, once however many ways they are offered.
 ///
 /// # Safety
-/// `root` is null or the root table of an HSA that is up.
-pub(crate) unsafe fn install(root: *mut c_void, version: Option<u64>) {
+/// `address` is null or the root table of an HSA that is up.
+pub(crate) unsafe fn install(address: *mut c_void, version: Option<u64>) {
     // SAFETY: as for this function.
-    let Some((major, root)) = (unsafe { Slots::after_version(root) }) else { return };
+    let Some((major, root)) = (unsafe { Slots::after_version(address) }) else { return };
     if open().is_some() {
         return;
     }
@@ -113,6 +116,7 @@ pub(crate) unsafe fn install(root: *mut c_void, version: Option<u64>) {
         slots.map(|slots| api::HSA.wrap(index, slots));
     }
     hip::tracer::watch();
+    observer::offer(observer::Table::Hsa, version, address);
 }
 
 fn refuse(version: u64, what: &str, reason: &str) {

@@ -231,7 +231,7 @@ impl Queue {
         let symbol = session.symbols.of(packet.kernel_object);
         let origin = origin.for_next(symbol.name.starts_with(COPYING_KERNELS));
         let ((grid, block), (graph, graph_node)) = (packet.geometry(), origin.next_node());
-        let kernel = Kernel {
+        let mut kernel = Kernel {
             grid,
             block,
             registers: symbol.registers,
@@ -243,6 +243,7 @@ impl Queue {
             ..Kernel::on(self.agent.device, origin.stream)
         };
         let signal = session.take_signal(Use::Polled, "kernels")?;
+        origin.launch.enqueue(&symbol.name, &mut kernel);
         let timed = [packet.completing(signal), packet.relay()];
         let timed = &timed[..1 + usize::from(packet.signal != 0)];
         let counted = Counted::ask(&origin.launch, &symbol.name, &kernel);

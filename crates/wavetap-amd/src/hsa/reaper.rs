@@ -95,7 +95,7 @@ fn reap() {
     }
 }
 
-fn report_now() {
+pub(super) fn report_now() {
     if open().is_some() {
         let mut reporting = lock(&REPORTING);
         // It may have been closed while we waited.

@@ -3,24 +3,25 @@
 use std::ffi::c_void;
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use foldhash::HashMap;
+use wavetap_engine::{in_tool, lock};
 use wavetap_model::Kernel;
 
 use super::functions::*;
 use super::{Session, real, with};
-use crate::api;
+use crate::{api, observer};
 
 const LOADER_EXTENSION: u16 = 0x201;
-const SYMBOL_TYPE: u32 = 0;
+pub(super) const SYMBOL_TYPE: u32 = 0;
 const SYMBOL_NAME_LENGTH: u32 = 1;
 const SYMBOL_NAME: u32 = 2;
 const SYMBOL_AGENT: u32 = 20;
-const SYMBOL_KERNEL_OBJECT: u32 = 22;
-const TYPE_KERNEL: u32 = 1;
-const FILE_START: u32 = 5;
-const FILE_SIZE: u32 = 6;
+pub(super) const SYMBOL_KERNEL_OBJECT: u32 = 22;
+pub(super) const TYPE_KERNEL: u32 = 1;
+pub(super) const FILE_START: u32 = 5;
+pub(super) const FILE_SIZE: u32 = 6;
 
 static NEXT_ID: AtomicU32 = AtomicU32::new(1);
 
@@ -39,15 +40,18 @@ pub(super) struct Symbol {
 /// The start of `hsa_ven_amd_loader_1_01_pfn_t`.
 #[repr(C)]
 #[derive(Default)]
-struct Loader {
+pub(super) struct Loader {
     host_address: Option<unsafe extern "C" fn(u64, &mut *const [u32; 16]) -> Status>,
     unused: [usize; 2],
-    code_objects: Option<unsafe extern "C" fn(Handle, MemberVisitor, &mut Vec<Handle>) -> Status>,
-    code_object_info: Option<unsafe extern "C" fn(Handle, u32, *mut c_void) -> Status>,
+    pub(super) code_objects:
+        Option<unsafe extern "C" fn(Handle, MemberVisitor, &mut Vec<Handle>) -> Status>,
+    pub(super) code_object_info: Option<unsafe extern "C" fn(Handle, u32, *mut c_void) -> Status>,
 }
 
 pub(super) struct Symbols {
-    loader: Loader,
+    pub(super) loader: Loader,
+    /// The frozen executables, oldest first.
+    pub(super) executables: Mutex<Vec<Handle>>,
     /// By the address of the kernel's descriptor, which is what a dispatch names.
     kernels: RwLock<HashMap<u64, Arc<Symbol>>>,
 }
@@ -60,14 +64,24 @@ pub(super) fn replace(ours: &mut Functions) {
 unsafe extern "C" fn freeze(executable: Handle, options: Opaque) -> Status {
     // SAFETY: the arguments are the program's.
     let status = unsafe { (real().hsa_executable_freeze)(executable, options) };
-    // SAFETY: ROCr has just frozen it.
-    with(|session| (status == SUCCESS).then(|| unsafe { session.learn(executable) }));
+    with(|session| {
+        // SAFETY: ROCr has just frozen it.
+        (status == SUCCESS).then(|| unsafe { session.learn(executable) })?;
+        lock(&session.symbols.executables).push(executable);
+        observer::get().map(|observer| observer.loaded())
+    });
     status
 }
 
 unsafe extern "C" fn destroy(executable: Handle) -> Status {
     // First, since another thread may load other code at the same addresses straight after.
     with(|session| {
+        lock(&session.symbols.executables).retain(|&other| other != executable);
+        if let Some(observer) = observer::get() {
+            // Tools forget the names of kernels at this point.
+            (!in_tool()).then(super::reaper::report_now);
+            observer.unloading(executable);
+        }
         let mut kernels = session.symbols.kernels.write().ok()?;
         kernels.retain(|_, symbol| symbol.executable != executable);
         Some(())
@@ -82,7 +96,7 @@ impl Symbols {
         let (size, table) = (size_of::<Loader>(), (&raw mut loader).cast());
         // SAFETY: HSA is up, and fills in no more than that size.
         unsafe { (real.hsa_system_get_major_extension_table)(LOADER_EXTENSION, 1, size, table) };
-        Self { loader, kernels: RwLock::default() }
+        Self { loader, executables: Mutex::default(), kernels: RwLock::default() }
     }
 
     pub(super) fn of(&self, kernel_object: u64) -> Arc<Symbol> {
@@ -121,7 +135,7 @@ impl Symbols {
 
     /// # Safety
     /// `kernel_object` is that of a loaded kernel.
-    unsafe fn descriptor(&self, kernel_object: u64) -> Option<[u32; 16]> {
+    pub(super) unsafe fn descriptor(&self, kernel_object: u64) -> Option<[u32; 16]> {
         let mut copy = std::ptr::null();
         // SAFETY: the loader gives the address of its own copy of the descriptor.
         unsafe {

@@ -47,6 +47,8 @@ struct Tracer {
     runtime: &'static Runtime,
     /// By ordinal, once the driver is up.
     devices: OnceLock<Vec<&'static Device>>,
+    /// The driver is up, and its devices are still to be declared.
+    has_new_devices: AtomicBool,
     hooks: Hooks,
     buffers: Buffers,
     captures: Captures,
@@ -95,6 +97,7 @@ pub(crate) fn start(driver: Driver) -> Result<(), Error> {
         graphs: Graphs::default(),
         guest: Guest::default(),
         devices: OnceLock::new(),
+        has_new_devices: false.into(),
         is_closed: false.into(),
         is_forked: false.into(),
         driver,
@@ -148,7 +151,15 @@ extern "C" fn at_exit() {
 impl Tracer {
     /// The driver is up, and may be called.
     fn initialized(&'static self) {
+        self.has_new_devices.store(true, Relaxed);
         self.runtime.initialized(self.driver.version());
+        self.declare_new_devices();
+    }
+
+    fn declare_new_devices(&'static self) {
+        if !self.has_new_devices.swap(false, Relaxed) {
+            return;
+        }
         let described = as_tool(|| self.driver.devices_once_initialized()).unwrap_or_default();
         let mut is_first = false;
         let devices = self.devices.get_or_init(|| {
@@ -179,6 +190,10 @@ impl Tracer {
 }
 
 impl Backend for Tracer {
+    fn declare_devices(&self) {
+        tracer().into_iter().for_each(Self::declare_new_devices);
+    }
+
     fn listeners_changed(&self) {
         if !self.is_closed.load(Relaxed) {
             self.switch_hooks_on();

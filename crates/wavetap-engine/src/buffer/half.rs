@@ -41,6 +41,10 @@ struct Record {
 pub(super) struct Half {
     records: Vec<Record>,
     texts: Vec<u8>,
+    /// Plain records, each as its tag, its length and its words.
+    words: Vec<u64>,
+    /// What those take without tags and lengths.
+    plain_bytes: usize,
 }
 
 impl Half {
@@ -51,11 +55,17 @@ impl Half {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        size_of_val(&*self.records) + self.texts.len()
+        size_of_val(&*self.records) + self.texts.len() + self.plain_bytes
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.records.is_empty()
+        self.records.is_empty() && self.words.is_empty()
+    }
+
+    pub(super) fn push_plain(&mut self, tag: u64, record: &[u64]) {
+        self.words.extend([tag, record.len() as u64]);
+        self.words.extend_from_slice(record);
+        self.plain_bytes += size_of_val(record);
     }
 
     pub(super) fn push(&mut self, event: &Event) {
@@ -84,7 +94,7 @@ impl Half {
     }
 
     /// Shows the events to `read`, and empties the half.
-    pub(super) fn drain(&mut self, read: impl FnOnce(&[&Event])) {
+    pub(super) fn drain(&mut self, read: impl FnOnce(&[&Event], &mut [u64])) {
         let mut events = Vec::with_capacity(self.records.len());
         for Record { event, detail, name, annotation_end } in &mut self.records {
             let function = if let Owned::Call(_, name) = *detail { Some(name) } else { None };
@@ -108,7 +118,9 @@ impl Half {
             unsafe { event.describe(name, annotation, detail) };
             events.push(&*event);
         }
-        read(&events);
+        read(&events, &mut self.words);
+        self.words.clear();
+        self.plain_bytes = 0;
         self.records.clear();
         self.texts.clear();
     }

@@ -40,6 +40,8 @@ pub struct Batch {
     len: usize,
     /// How many events the buffer has dropped since it was made.
     pub dropped: u64,
+    words: *mut u64,
+    word_count: usize,
 }
 
 impl Batch {
@@ -47,6 +49,19 @@ impl Batch {
     pub fn events(&self) -> &[&Event] {
         // SAFETY: the batch is made from such a slice, and only lent out while that lives.
         unsafe { std::slice::from_raw_parts(self.events.cast(), self.len) }
+    }
+
+    /// What [`Buffer::append_plain`] added: each tag, and its record, which the reader may change.
+    pub fn plain(&self) -> impl Iterator<Item = (u64, *mut u64)> {
+        let mut at = 0;
+        std::iter::from_fn(move || {
+            // SAFETY: the words are whole records behind their tags and lengths, lent as above.
+            (at < self.word_count).then(|| unsafe {
+                let head = self.words.add(at);
+                at += 2 + *head.add(1) as usize;
+                (*head, head.add(2))
+            })
+        })
     }
 }
 
@@ -61,6 +76,8 @@ struct State {
     taken: u64,
     delivered: u64,
     closed: bool,
+    /// Takes the place of the courier that the buffer was made with.
+    assigned: Option<&'static Courier>,
 }
 
 /// Collects the events of one context.
@@ -115,11 +132,35 @@ impl Buffer {
         Ok(())
     }
 
+    /// Has `courier` deliver from now on, or else the thread that the buffer was made with.
+    pub fn assign(&self, courier: Option<&'static Courier>) -> Result<(), Error> {
+        let mut state = self.open_state()?;
+        if state.called || state.taken != state.delivered {
+            return Err(Error::Busy);
+        }
+        courier
+            .is_none_or(|it| it.belongs_to(self.tool()))
+            .then_some(())
+            .ok_or(Error::WrongOwner)?;
+        state.assigned = courier;
+        Ok(())
+    }
+
+    /// Adds a record of the tool's own making, which comes back from [`Batch::plain`].
+    pub fn append_plain(&'static self, tag: u64, record: &[u64]) {
+        self.add(size_of_val(record), |half| half.push_plain(tag, record));
+    }
+
     pub(crate) fn append(&'static self, event: &Event) {
+        self.add(Half::cost(event), |half| half.push(event));
+    }
+
+    #[inline]
+    fn add(&'static self, bytes: usize, push: impl FnOnce(&mut Half)) {
         let Ok(mut state) = self.open_state() else { return };
         let BufferOptions { size, watermark, lossless, .. } = self.options;
         // An event larger than the whole buffer travels alone.
-        while !state.filling.is_empty() && state.filling.bytes() + Half::cost(event) > size {
+        while !state.filling.is_empty() && state.filling.bytes() + bytes > size {
             if lossless || watermark <= size {
                 self.call_courier(&mut state);
             }
@@ -133,7 +174,7 @@ impl Buffer {
             state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
         if !state.closed {
-            state.filling.push(event);
+            push(&mut state.filling);
             if state.filling.bytes().min(size) >= watermark {
                 self.call_courier(&mut state);
             }
@@ -161,7 +202,7 @@ impl Buffer {
 
     fn call_courier(&'static self, state: &mut State) {
         if !replace(&mut state.called, true) {
-            self.courier.call(self);
+            state.assigned.unwrap_or(self.courier).call(self);
         }
     }
 
@@ -176,8 +217,10 @@ impl Buffer {
         self.changed.notify_all();
 
         if !half.is_empty() {
-            half.drain(|events| {
-                let batch = Batch { events: events.as_ptr().cast(), len: events.len(), dropped };
+            half.drain(|events, words| {
+                let (len, word_count, words) = (events.len(), words.len(), words.as_mut_ptr());
+                let batch =
+                    Batch { events: events.as_ptr().cast(), len, dropped, words, word_count };
                 self.tool().run(&self.hook, &batch, &mut ());
             });
         }

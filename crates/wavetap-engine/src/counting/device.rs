@@ -78,6 +78,11 @@ impl DeviceCounters {
         self.device
     }
 
+    /// The back end that offers them.
+    pub fn source(&self) -> &'static dyn CounterSource {
+        self.source
+    }
+
     /// The back end's catalogue, which is made at the first call.
     pub fn catalogue(&self) -> Result<&Catalogue, Refusal> {
         let catalogue = self.catalogue.get_or_init(|| thread::as_tool(|| self.source.catalogue()));

@@ -11,7 +11,7 @@ use wavetap_model::{Detail, Event, ExternalId, Kernel, Kind, Phase, Ticks};
 use super::raw::{Choice, Readings};
 use super::set::CounterSet;
 use super::{Counts, Use};
-use crate::launch::next_dispatch_id;
+use crate::launch::dispatch_id_of;
 use crate::registry::registry;
 use crate::{Context, Error, Filter, Hook, Launch, Runtime, Sink};
 
@@ -93,7 +93,7 @@ impl Launch {
         let (Counts::Dispatches(hooks), device) = (context.counts.get()?, kernel.device?) else {
             return None;
         };
-        let dispatch_id = next_dispatch_id();
+        let dispatch_id = dispatch_id_of(kernel);
         let kernel = Kernel { dispatch_id, ..*kernel };
         let mut choice = Choice::default();
         let unknown = Ticks::UNKNOWN;

@@ -196,7 +196,7 @@ impl RawFilter<'_> {
         let names =
             |list: &List<Text>| list.get().iter().map(|name| name.as_str().into()).collect();
         let (runtimes, operations) = (names(&self.runtimes), names(&self.operations));
-        Filter { kind: self.kind, runtimes, operations, work_only: self.work_only }
+        Filter { runtimes, operations, work_only: self.work_only, ..Filter::new(self.kind) }
     }
 }
 

@@ -30,7 +30,7 @@ fn the_types_that_cross_between_libraries_keep_their_layout() {
     layout!(CallDetail: 32, arguments 0, result 16, has_result 24);
     layout!(Loss: 8);
     layout!(Request: 40, kind 0, tid 4, runtime 8, operation 16, correlation 32);
-    layout!(Batch: 24, dropped 16);
+    layout!(Batch: 40, dropped 16);
     layout!(BufferOptions: 24, size 0, watermark 8, lossless 16);
     layout!(RawFilter: 40, kind 0, work_only 4, runtimes 8, operations 24);
     layout!(RawOperation: 24, name 0, is_work 16);

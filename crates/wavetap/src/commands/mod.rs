@@ -11,4 +11,5 @@ pub(crate) mod import;
 pub(crate) mod query;
 pub(crate) mod record;
 pub(crate) mod report;
+pub(crate) mod sdk;
 pub(crate) mod switch;

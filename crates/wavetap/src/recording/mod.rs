@@ -23,7 +23,7 @@ use wavetap_trace::collect::{Collector, Outcome, RuntimeUp, is_on_network};
 pub(crate) use self::counters::CounterFlags;
 pub(crate) use self::destination::Destination;
 pub(crate) use self::origins::OriginFlags;
-pub(crate) use self::probe::Probe;
+pub(crate) use self::probe::{PROBE, Probe};
 use self::program::Program;
 pub(crate) use self::schedule::{Period, Schedule};
 use crate::exit::{Failure, note};

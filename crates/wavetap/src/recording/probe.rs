@@ -14,7 +14,7 @@ use wavetap_journal::JOURNAL_VARIABLE;
 
 use crate::exit::Failure;
 
-const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libwavetap_probe.so"));
+pub(crate) const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libwavetap_probe.so"));
 
 /// Chooses the folder for the probe and for node-local journals.
 const FOLDER_VARIABLE: &str = "WAVETAP_TMPDIR";

@@ -42,6 +42,12 @@ pub(super) struct Source {
     undefined: OnceLock<String>,
 }
 
+/// What `gpu` will offer once HSA is up. It lists counters and says what fits, and counts nothing.
+pub fn counters_before_hsa(gpu: &Gpu) -> &'static dyn CounterSource {
+    let device = Device::leak(u32::MAX, wavetap_model::RuntimeInfo::HSA, &gpu.description());
+    Box::leak(Box::new(Source::leak(gpu.clone(), device)))
+}
+
 impl Source {
     pub(super) fn leak(gpu: Gpu, device: &'static Device) -> &'static Self {
         let (hardware, undefined) = Default::default();

@@ -1,0 +1,3343 @@
+/* Made by `cargo xtask codegen rocprofiler`. */
+typedef enum rocprofiler_status_t {
+  ROCPROFILER_STATUS_SUCCESS = 0,
+  ROCPROFILER_STATUS_ERROR = 1,
+  ROCPROFILER_STATUS_ERROR_CONTEXT_NOT_FOUND = 2,
+  ROCPROFILER_STATUS_ERROR_BUFFER_NOT_FOUND = 3,
+  ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND = 4,
+  ROCPROFILER_STATUS_ERROR_OPERATION_NOT_FOUND = 5,
+  ROCPROFILER_STATUS_ERROR_THREAD_NOT_FOUND = 6,
+  ROCPROFILER_STATUS_ERROR_AGENT_NOT_FOUND = 7,
+  ROCPROFILER_STATUS_ERROR_COUNTER_NOT_FOUND = 8,
+  ROCPROFILER_STATUS_ERROR_CONTEXT_ERROR = 9,
+  ROCPROFILER_STATUS_ERROR_CONTEXT_INVALID = 10,
+  ROCPROFILER_STATUS_ERROR_CONTEXT_NOT_STARTED = 11,
+  ROCPROFILER_STATUS_ERROR_CONTEXT_CONFLICT = 12,
+  ROCPROFILER_STATUS_ERROR_CONTEXT_ID_NOT_ZERO = 13,
+  ROCPROFILER_STATUS_ERROR_BUFFER_BUSY = 14,
+  ROCPROFILER_STATUS_ERROR_SERVICE_ALREADY_CONFIGURED = 15,
+  ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED = 16,
+  ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED = 17,
+  ROCPROFILER_STATUS_ERROR_INCOMPATIBLE_ABI = 18,
+  ROCPROFILER_STATUS_ERROR_INVALID_ARGUMENT = 19,
+  ROCPROFILER_STATUS_ERROR_METRIC_NOT_VALID_FOR_AGENT = 20,
+  ROCPROFILER_STATUS_ERROR_FINALIZED = 21,
+  ROCPROFILER_STATUS_ERROR_HSA_NOT_LOADED = 22,
+  ROCPROFILER_STATUS_ERROR_DIM_NOT_FOUND = 23,
+  ROCPROFILER_STATUS_ERROR_PROFILE_COUNTER_NOT_FOUND = 24,
+  ROCPROFILER_STATUS_ERROR_AST_GENERATION_FAILED = 25,
+  ROCPROFILER_STATUS_ERROR_AST_NOT_FOUND = 26,
+  ROCPROFILER_STATUS_ERROR_AQL_NO_EVENT_COORD = 27,
+  ROCPROFILER_STATUS_ERROR_INCOMPATIBLE_KERNEL = 28,
+  ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES = 29,
+  ROCPROFILER_STATUS_ERROR_CONFIG_NOT_FOUND = 30,
+  ROCPROFILER_STATUS_ERROR_AGENT_DISPATCH_CONFLICT = 31,
+  ROCPROFILER_STATUS_INTERNAL_NO_AGENT_CONTEXT = 32,
+  ROCPROFILER_STATUS_ERROR_SAMPLE_RATE_EXCEEDED = 33,
+  ROCPROFILER_STATUS_ERROR_NO_PROFILE_QUEUE = 34,
+  ROCPROFILER_STATUS_ERROR_NO_HARDWARE_COUNTERS = 35,
+  ROCPROFILER_STATUS_ERROR_AGENT_MISMATCH = 36,
+  ROCPROFILER_STATUS_ERROR_NOT_AVAILABLE = 37,
+  ROCPROFILER_STATUS_ERROR_EXCEEDS_HW_LIMIT = 38,
+  ROCPROFILER_STATUS_ERROR_AGENT_ARCH_NOT_SUPPORTED = 39,
+  ROCPROFILER_STATUS_ERROR_PERMISSION_DENIED = 40,
+  ROCPROFILER_STATUS_ERROR_INCOMPATIBLE_REGISTER_VERSION = 41,
+  ROCPROFILER_STATUS_LAST = 42,
+  ROCPROFILER_STATUS_ERROR_PROFILE_NOT_FOUND = 30,
+} rocprofiler_status_t;
+typedef enum rocprofiler_buffer_category_t {
+  ROCPROFILER_BUFFER_CATEGORY_NONE = 0,
+  ROCPROFILER_BUFFER_CATEGORY_TRACING = 1,
+  ROCPROFILER_BUFFER_CATEGORY_PC_SAMPLING = 2,
+  ROCPROFILER_BUFFER_CATEGORY_COUNTERS = 3,
+  ROCPROFILER_BUFFER_CATEGORY_LAST = 4,
+} rocprofiler_buffer_category_t;
+typedef enum rocprofiler_agent_type_t {
+  ROCPROFILER_AGENT_TYPE_NONE = 0,
+  ROCPROFILER_AGENT_TYPE_CPU = 1,
+  ROCPROFILER_AGENT_TYPE_GPU = 2,
+  ROCPROFILER_AGENT_TYPE_LAST = 3,
+} rocprofiler_agent_type_t;
+typedef enum rocprofiler_callback_phase_t {
+  ROCPROFILER_CALLBACK_PHASE_NONE = 0,
+  ROCPROFILER_CALLBACK_PHASE_ENTER = 1,
+  ROCPROFILER_CALLBACK_PHASE_LOAD = 1,
+  ROCPROFILER_CALLBACK_PHASE_EXIT = 2,
+  ROCPROFILER_CALLBACK_PHASE_UNLOAD = 2,
+  ROCPROFILER_CALLBACK_PHASE_LAST = 3,
+} rocprofiler_callback_phase_t;
+typedef enum rocprofiler_callback_tracing_kind_t {
+  ROCPROFILER_CALLBACK_TRACING_NONE = 0,
+  ROCPROFILER_CALLBACK_TRACING_HSA_CORE_API = 1,
+  ROCPROFILER_CALLBACK_TRACING_HSA_AMD_EXT_API = 2,
+  ROCPROFILER_CALLBACK_TRACING_HSA_IMAGE_EXT_API = 3,
+  ROCPROFILER_CALLBACK_TRACING_HSA_FINALIZE_EXT_API = 4,
+  ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API = 5,
+  ROCPROFILER_CALLBACK_TRACING_HIP_COMPILER_API = 6,
+  ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_API = 7,
+  ROCPROFILER_CALLBACK_TRACING_MARKER_CONTROL_API = 8,
+  ROCPROFILER_CALLBACK_TRACING_MARKER_NAME_API = 9,
+  ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT = 10,
+  ROCPROFILER_CALLBACK_TRACING_SCRATCH_MEMORY = 11,
+  ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH = 12,
+  ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY = 13,
+  ROCPROFILER_CALLBACK_TRACING_RCCL_API = 14,
+  ROCPROFILER_CALLBACK_TRACING_OMPT = 15,
+  ROCPROFILER_CALLBACK_TRACING_MEMORY_ALLOCATION = 16,
+  ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION = 17,
+  ROCPROFILER_CALLBACK_TRACING_ROCDECODE_API = 18,
+  ROCPROFILER_CALLBACK_TRACING_ROCJPEG_API = 19,
+  ROCPROFILER_CALLBACK_TRACING_HIP_STREAM = 20,
+  ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_RANGE_API = 21,
+  ROCPROFILER_CALLBACK_TRACING_LAST = 22,
+} rocprofiler_callback_tracing_kind_t;
+typedef enum rocprofiler_buffer_tracing_kind_t {
+  ROCPROFILER_BUFFER_TRACING_NONE = 0,
+  ROCPROFILER_BUFFER_TRACING_HSA_CORE_API = 1,
+  ROCPROFILER_BUFFER_TRACING_HSA_AMD_EXT_API = 2,
+  ROCPROFILER_BUFFER_TRACING_HSA_IMAGE_EXT_API = 3,
+  ROCPROFILER_BUFFER_TRACING_HSA_FINALIZE_EXT_API = 4,
+  ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API = 5,
+  ROCPROFILER_BUFFER_TRACING_HIP_COMPILER_API = 6,
+  ROCPROFILER_BUFFER_TRACING_MARKER_CORE_API = 7,
+  ROCPROFILER_BUFFER_TRACING_MARKER_CONTROL_API = 8,
+  ROCPROFILER_BUFFER_TRACING_MARKER_NAME_API = 9,
+  ROCPROFILER_BUFFER_TRACING_MEMORY_COPY = 10,
+  ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH = 11,
+  ROCPROFILER_BUFFER_TRACING_SCRATCH_MEMORY = 12,
+  ROCPROFILER_BUFFER_TRACING_CORRELATION_ID_RETIREMENT = 13,
+  ROCPROFILER_BUFFER_TRACING_RCCL_API = 14,
+  ROCPROFILER_BUFFER_TRACING_OMPT = 15,
+  ROCPROFILER_BUFFER_TRACING_MEMORY_ALLOCATION = 16,
+  ROCPROFILER_BUFFER_TRACING_RUNTIME_INITIALIZATION = 17,
+  ROCPROFILER_BUFFER_TRACING_ROCDECODE_API = 18,
+  ROCPROFILER_BUFFER_TRACING_ROCJPEG_API = 19,
+  ROCPROFILER_BUFFER_TRACING_HIP_STREAM = 20,
+  ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API_EXT = 21,
+  ROCPROFILER_BUFFER_TRACING_HIP_COMPILER_API_EXT = 22,
+  ROCPROFILER_BUFFER_TRACING_ROCDECODE_API_EXT = 23,
+  ROCPROFILER_BUFFER_TRACING_KFD_EVENT_PAGE_MIGRATE = 24,
+  ROCPROFILER_BUFFER_TRACING_KFD_EVENT_PAGE_FAULT = 25,
+  ROCPROFILER_BUFFER_TRACING_KFD_EVENT_QUEUE = 26,
+  ROCPROFILER_BUFFER_TRACING_KFD_EVENT_UNMAP_FROM_GPU = 27,
+  ROCPROFILER_BUFFER_TRACING_KFD_EVENT_DROPPED_EVENTS = 28,
+  ROCPROFILER_BUFFER_TRACING_KFD_PAGE_MIGRATE = 29,
+  ROCPROFILER_BUFFER_TRACING_KFD_PAGE_FAULT = 30,
+  ROCPROFILER_BUFFER_TRACING_KFD_QUEUE = 31,
+  ROCPROFILER_BUFFER_TRACING_MARKER_CORE_RANGE_API = 32,
+  ROCPROFILER_BUFFER_TRACING_LAST = 33,
+} rocprofiler_buffer_tracing_kind_t;
+typedef enum rocprofiler_code_object_operation_t {
+  ROCPROFILER_CODE_OBJECT_NONE = 0,
+  ROCPROFILER_CODE_OBJECT_LOAD = 1,
+  ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER = 2,
+  ROCPROFILER_CODE_OBJECT_HOST_KERNEL_SYMBOL_REGISTER = 3,
+  ROCPROFILER_CODE_OBJECT_LAST = 4,
+} rocprofiler_code_object_operation_t;
+typedef enum rocprofiler_hip_stream_operation_t {
+  ROCPROFILER_HIP_STREAM_NONE = 0,
+  ROCPROFILER_HIP_STREAM_CREATE = 1,
+  ROCPROFILER_HIP_STREAM_DESTROY = 2,
+  ROCPROFILER_HIP_STREAM_SET = 3,
+  ROCPROFILER_HIP_STREAM_LAST = 4,
+} rocprofiler_hip_stream_operation_t;
+typedef enum rocprofiler_memory_copy_operation_t {
+  ROCPROFILER_MEMORY_COPY_NONE = 0,
+  ROCPROFILER_MEMORY_COPY_HOST_TO_HOST = 1,
+  ROCPROFILER_MEMORY_COPY_HOST_TO_DEVICE = 2,
+  ROCPROFILER_MEMORY_COPY_DEVICE_TO_HOST = 3,
+  ROCPROFILER_MEMORY_COPY_DEVICE_TO_DEVICE = 4,
+  ROCPROFILER_MEMORY_COPY_LAST = 5,
+} rocprofiler_memory_copy_operation_t;
+typedef enum rocprofiler_memory_allocation_operation_t {
+  ROCPROFILER_MEMORY_ALLOCATION_NONE = 0,
+  ROCPROFILER_MEMORY_ALLOCATION_ALLOCATE = 1,
+  ROCPROFILER_MEMORY_ALLOCATION_VMEM_ALLOCATE = 2,
+  ROCPROFILER_MEMORY_ALLOCATION_FREE = 3,
+  ROCPROFILER_MEMORY_ALLOCATION_VMEM_FREE = 4,
+  ROCPROFILER_MEMORY_ALLOCATION_LAST = 5,
+} rocprofiler_memory_allocation_operation_t;
+typedef enum rocprofiler_kernel_dispatch_operation_t {
+  ROCPROFILER_KERNEL_DISPATCH_NONE = 0,
+  ROCPROFILER_KERNEL_DISPATCH_ENQUEUE = 1,
+  ROCPROFILER_KERNEL_DISPATCH_COMPLETE = 2,
+  ROCPROFILER_KERNEL_DISPATCH_LAST = 3,
+} rocprofiler_kernel_dispatch_operation_t;
+typedef enum rocprofiler_pc_sampling_method_t {
+  ROCPROFILER_PC_SAMPLING_METHOD_NONE = 0,
+  ROCPROFILER_PC_SAMPLING_METHOD_STOCHASTIC = 1,
+  ROCPROFILER_PC_SAMPLING_METHOD_HOST_TRAP = 2,
+  ROCPROFILER_PC_SAMPLING_METHOD_LAST = 3,
+} rocprofiler_pc_sampling_method_t;
+typedef enum rocprofiler_pc_sampling_unit_t {
+  ROCPROFILER_PC_SAMPLING_UNIT_NONE = 0,
+  ROCPROFILER_PC_SAMPLING_UNIT_INSTRUCTIONS = 1,
+  ROCPROFILER_PC_SAMPLING_UNIT_CYCLES = 2,
+  ROCPROFILER_PC_SAMPLING_UNIT_TIME = 3,
+  ROCPROFILER_PC_SAMPLING_UNIT_LAST = 4,
+} rocprofiler_pc_sampling_unit_t;
+typedef enum rocprofiler_buffer_policy_t {
+  ROCPROFILER_BUFFER_POLICY_NONE = 0,
+  ROCPROFILER_BUFFER_POLICY_DISCARD = 1,
+  ROCPROFILER_BUFFER_POLICY_LOSSLESS = 2,
+  ROCPROFILER_BUFFER_POLICY_LAST = 3,
+} rocprofiler_buffer_policy_t;
+typedef enum rocprofiler_scratch_memory_operation_t {
+  ROCPROFILER_SCRATCH_MEMORY_NONE = 0,
+  ROCPROFILER_SCRATCH_MEMORY_ALLOC = 1,
+  ROCPROFILER_SCRATCH_MEMORY_FREE = 2,
+  ROCPROFILER_SCRATCH_MEMORY_ASYNC_RECLAIM = 3,
+  ROCPROFILER_SCRATCH_MEMORY_LAST = 4,
+} rocprofiler_scratch_memory_operation_t;
+typedef enum rocprofiler_runtime_library_t {
+  ROCPROFILER_LIBRARY = 1,
+  ROCPROFILER_HSA_LIBRARY = 2,
+  ROCPROFILER_HIP_LIBRARY = 4,
+  ROCPROFILER_MARKER_LIBRARY = 8,
+  ROCPROFILER_RCCL_LIBRARY = 16,
+  ROCPROFILER_ROCDECODE_LIBRARY = 32,
+  ROCPROFILER_ROCJPEG_LIBRARY = 64,
+  ROCPROFILER_OMPT_LIBRARY = 128,
+  ROCPROFILER_LIBRARY_LAST = 128,
+} rocprofiler_runtime_library_t;
+typedef enum rocprofiler_intercept_table_t {
+  ROCPROFILER_HSA_TABLE = 1,
+  ROCPROFILER_HIP_RUNTIME_TABLE = 2,
+  ROCPROFILER_HIP_COMPILER_TABLE = 4,
+  ROCPROFILER_MARKER_CORE_TABLE = 8,
+  ROCPROFILER_MARKER_CONTROL_TABLE = 16,
+  ROCPROFILER_MARKER_NAME_TABLE = 32,
+  ROCPROFILER_RCCL_TABLE = 64,
+  ROCPROFILER_ROCDECODE_TABLE = 128,
+  ROCPROFILER_ROCJPEG_TABLE = 256,
+  ROCPROFILER_TABLE_LAST = 256,
+} rocprofiler_intercept_table_t;
+typedef enum rocprofiler_runtime_initialization_operation_t {
+  ROCPROFILER_RUNTIME_INITIALIZATION_NONE = 0,
+  ROCPROFILER_RUNTIME_INITIALIZATION_HSA = 1,
+  ROCPROFILER_RUNTIME_INITIALIZATION_HIP = 2,
+  ROCPROFILER_RUNTIME_INITIALIZATION_MARKER = 3,
+  ROCPROFILER_RUNTIME_INITIALIZATION_RCCL = 4,
+  ROCPROFILER_RUNTIME_INITIALIZATION_ROCDECODE = 5,
+  ROCPROFILER_RUNTIME_INITIALIZATION_ROCJPEG = 6,
+  ROCPROFILER_RUNTIME_INITIALIZATION_OMPT = 7,
+  ROCPROFILER_RUNTIME_INITIALIZATION_LAST = 8,
+} rocprofiler_runtime_initialization_operation_t;
+typedef enum rocprofiler_counter_info_version_id_t {
+  ROCPROFILER_COUNTER_INFO_VERSION_NONE = 0,
+  ROCPROFILER_COUNTER_INFO_VERSION_0 = 1,
+  ROCPROFILER_COUNTER_INFO_VERSION_1 = 2,
+  ROCPROFILER_COUNTER_INFO_VERSION_LAST = 3,
+} rocprofiler_counter_info_version_id_t;
+typedef enum rocprofiler_counter_record_kind_t {
+  ROCPROFILER_COUNTER_RECORD_NONE = 0,
+  ROCPROFILER_COUNTER_RECORD_PROFILE_COUNTING_DISPATCH_HEADER = 1,
+  ROCPROFILER_COUNTER_RECORD_VALUE = 2,
+  ROCPROFILER_COUNTER_RECORD_LAST = 3,
+} rocprofiler_counter_record_kind_t;
+typedef enum rocprofiler_counter_flag_t {
+  ROCPROFILER_COUNTER_FLAG_NONE = 0,
+  ROCPROFILER_COUNTER_FLAG_ASYNC = 1,
+  ROCPROFILER_COUNTER_FLAG_APPEND_DEFINITION = 2,
+  ROCPROFILER_COUNTER_FLAG_LAST = 3,
+} rocprofiler_counter_flag_t;
+typedef enum rocprofiler_pc_sampling_record_kind_t {
+  ROCPROFILER_PC_SAMPLING_RECORD_NONE = 0,
+  ROCPROFILER_PC_SAMPLING_RECORD_INVALID_SAMPLE = 1,
+  ROCPROFILER_PC_SAMPLING_RECORD_HOST_TRAP_V0_SAMPLE = 2,
+  ROCPROFILER_PC_SAMPLING_RECORD_STOCHASTIC_V0_SAMPLE = 3,
+  ROCPROFILER_PC_SAMPLING_RECORD_LAST = 4,
+} rocprofiler_pc_sampling_record_kind_t;
+typedef enum rocprofiler_agent_version_t {
+  ROCPROFILER_AGENT_INFO_VERSION_NONE = 0,
+  ROCPROFILER_AGENT_INFO_VERSION_0 = 1,
+  ROCPROFILER_AGENT_INFO_VERSION_LAST = 2,
+} rocprofiler_agent_version_t;
+typedef enum rocprofiler_hsa_amd_ext_api_id_t {
+  ROCPROFILER_HSA_AMD_EXT_API_ID_NONE = -1,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_coherency_get_type = 0,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_coherency_set_type = 1,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_profiling_set_profiler_enabled = 2,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_profiling_async_copy_enable = 3,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_profiling_get_dispatch_time = 4,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_profiling_get_async_copy_time = 5,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_profiling_convert_tick_to_system_domain = 6,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_signal_async_handler = 7,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_async_function = 8,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_signal_wait_any = 9,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_queue_cu_set_mask = 10,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_pool_get_info = 11,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_agent_iterate_memory_pools = 12,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_pool_allocate = 13,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_pool_free = 14,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_async_copy = 15,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_async_copy_on_engine = 16,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_copy_engine_status = 17,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_agent_memory_pool_get_info = 18,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_agents_allow_access = 19,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_pool_can_migrate = 20,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_migrate = 21,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_lock = 22,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_unlock = 23,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_fill = 24,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_interop_map_buffer = 25,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_interop_unmap_buffer = 26,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_image_create = 27,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_pointer_info = 28,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_pointer_info_set_userdata = 29,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_ipc_memory_create = 30,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_ipc_memory_attach = 31,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_ipc_memory_detach = 32,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_signal_create = 33,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_ipc_signal_create = 34,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_ipc_signal_attach = 35,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_register_system_event_handler = 36,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_queue_intercept_create = 37,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_queue_intercept_register = 38,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_queue_set_priority = 39,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_async_copy_rect = 40,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_runtime_queue_create_register = 41,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_lock_to_pool = 42,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_register_deallocation_callback = 43,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_deregister_deallocation_callback = 44,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_signal_value_pointer = 45,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_svm_attributes_set = 46,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_svm_attributes_get = 47,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_svm_prefetch_async = 48,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_spm_acquire = 49,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_spm_release = 50,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_spm_set_dest_buffer = 51,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_queue_cu_get_mask = 52,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_portable_export_dmabuf = 53,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_portable_close_dmabuf = 54,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_address_reserve = 55,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_address_free = 56,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_handle_create = 57,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_handle_release = 58,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_map = 59,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_unmap = 60,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_set_access = 61,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_get_access = 62,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_export_shareable_handle = 63,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_import_shareable_handle = 64,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_retain_alloc_handle = 65,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_get_alloc_properties_from_handle = 66,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_agent_set_async_scratch_limit = 67,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_queue_get_info = 68,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_address_reserve_align = 69,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_enable_logging = 70,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_signal_wait_all = 71,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_get_preferred_copy_engine = 72,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_portable_export_dmabuf_v2 = 73,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_ais_file_write = 74,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_ais_file_read = 75,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_counted_queue_acquire = 76,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_counted_queue_release = 77,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_memory_async_batch_copy = 78,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_agent_preload = 79,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_svm_discard_batch_async = 80,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_signal_get_event_id = 81,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_external_semaphore_handle_open = 82,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_external_semaphore_handle_close = 83,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_export_fabric_handle = 84,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_vmem_import_fabric_handle = 85,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_queue_create = 86,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_queue_signal_external_semaphore = 87,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_queue_wait_external_semaphore = 88,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_image_create_v2 = 89,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_hsa_amd_interop_map_buffer_with_size = 90,
+  ROCPROFILER_HSA_AMD_EXT_API_ID_LAST = 91,
+} rocprofiler_hsa_amd_ext_api_id_t;
+typedef enum rocprofiler_hsa_core_api_id_t {
+  ROCPROFILER_HSA_CORE_API_ID_NONE = -1,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_init = 0,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_shut_down = 1,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_system_get_info = 2,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_system_extension_supported = 3,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_system_get_extension_table = 4,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_iterate_agents = 5,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_agent_get_info = 6,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_create = 7,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_soft_queue_create = 8,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_destroy = 9,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_inactivate = 10,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_load_read_index_scacquire = 11,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_load_read_index_relaxed = 12,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_load_write_index_scacquire = 13,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_load_write_index_relaxed = 14,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_store_write_index_relaxed = 15,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_store_write_index_screlease = 16,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_cas_write_index_scacq_screl = 17,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_cas_write_index_scacquire = 18,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_cas_write_index_relaxed = 19,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_cas_write_index_screlease = 20,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_add_write_index_scacq_screl = 21,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_add_write_index_scacquire = 22,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_add_write_index_relaxed = 23,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_add_write_index_screlease = 24,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_store_read_index_relaxed = 25,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_queue_store_read_index_screlease = 26,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_agent_iterate_regions = 27,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_region_get_info = 28,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_agent_get_exception_policies = 29,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_agent_extension_supported = 30,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_memory_register = 31,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_memory_deregister = 32,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_memory_allocate = 33,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_memory_free = 34,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_memory_copy = 35,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_memory_assign_agent = 36,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_create = 37,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_destroy = 38,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_load_relaxed = 39,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_load_scacquire = 40,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_store_relaxed = 41,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_store_screlease = 42,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_wait_relaxed = 43,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_wait_scacquire = 44,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_and_relaxed = 45,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_and_scacquire = 46,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_and_screlease = 47,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_and_scacq_screl = 48,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_or_relaxed = 49,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_or_scacquire = 50,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_or_screlease = 51,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_or_scacq_screl = 52,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_xor_relaxed = 53,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_xor_scacquire = 54,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_xor_screlease = 55,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_xor_scacq_screl = 56,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_exchange_relaxed = 57,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_exchange_scacquire = 58,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_exchange_screlease = 59,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_exchange_scacq_screl = 60,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_add_relaxed = 61,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_add_scacquire = 62,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_add_screlease = 63,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_add_scacq_screl = 64,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_subtract_relaxed = 65,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_subtract_scacquire = 66,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_subtract_screlease = 67,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_subtract_scacq_screl = 68,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_cas_relaxed = 69,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_cas_scacquire = 70,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_cas_screlease = 71,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_cas_scacq_screl = 72,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_isa_from_name = 73,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_isa_get_info = 74,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_isa_compatible = 75,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_serialize = 76,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_deserialize = 77,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_destroy = 78,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_get_info = 79,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_get_symbol = 80,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_symbol_get_info = 81,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_iterate_symbols = 82,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_create = 83,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_destroy = 84,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_load_code_object = 85,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_freeze = 86,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_get_info = 87,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_global_variable_define = 88,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_agent_global_variable_define = 89,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_readonly_variable_define = 90,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_validate = 91,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_get_symbol = 92,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_symbol_get_info = 93,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_iterate_symbols = 94,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_status_string = 95,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_extension_get_name = 96,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_system_major_extension_supported = 97,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_system_get_major_extension_table = 98,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_agent_major_extension_supported = 99,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_cache_get_info = 100,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_agent_iterate_caches = 101,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_silent_store_relaxed = 102,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_silent_store_screlease = 103,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_group_create = 104,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_group_destroy = 105,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_group_wait_any_scacquire = 106,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_signal_group_wait_any_relaxed = 107,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_agent_iterate_isas = 108,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_isa_get_info_alt = 109,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_isa_get_exception_policies = 110,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_isa_get_round_method = 111,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_wavefront_get_info = 112,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_isa_iterate_wavefronts = 113,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_get_symbol_from_name = 114,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_reader_create_from_file = 115,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_reader_create_from_memory = 116,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_code_object_reader_destroy = 117,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_create_alt = 118,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_load_program_code_object = 119,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_load_agent_code_object = 120,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_validate_alt = 121,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_get_symbol_by_name = 122,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_iterate_agent_symbols = 123,
+  ROCPROFILER_HSA_CORE_API_ID_hsa_executable_iterate_program_symbols = 124,
+  ROCPROFILER_HSA_CORE_API_ID_LAST = 125,
+} rocprofiler_hsa_core_api_id_t;
+typedef enum rocprofiler_hsa_finalize_ext_api_id_t {
+  ROCPROFILER_HSA_FINALIZE_EXT_API_ID_NONE = -1,
+  ROCPROFILER_HSA_FINALIZE_EXT_API_ID_hsa_ext_program_create = 0,
+  ROCPROFILER_HSA_FINALIZE_EXT_API_ID_hsa_ext_program_destroy = 1,
+  ROCPROFILER_HSA_FINALIZE_EXT_API_ID_hsa_ext_program_add_module = 2,
+  ROCPROFILER_HSA_FINALIZE_EXT_API_ID_hsa_ext_program_iterate_modules = 3,
+  ROCPROFILER_HSA_FINALIZE_EXT_API_ID_hsa_ext_program_get_info = 4,
+  ROCPROFILER_HSA_FINALIZE_EXT_API_ID_hsa_ext_program_finalize = 5,
+  ROCPROFILER_HSA_FINALIZE_EXT_API_ID_LAST = 6,
+} rocprofiler_hsa_finalize_ext_api_id_t;
+typedef enum rocprofiler_hsa_image_ext_api_id_t {
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_NONE = -1,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_get_capability = 0,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_data_get_info = 1,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_create = 2,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_import = 3,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_export = 4,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_copy = 5,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_clear = 6,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_destroy = 7,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_sampler_create = 8,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_sampler_destroy = 9,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_get_capability_with_layout = 10,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_data_get_info_with_layout = 11,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_hsa_ext_image_create_with_layout = 12,
+  ROCPROFILER_HSA_IMAGE_EXT_API_ID_LAST = 13,
+} rocprofiler_hsa_image_ext_api_id_t;
+typedef enum rocprofiler_scratch_alloc_flag_t {
+  ROCPROFILER_SCRATCH_ALLOC_FLAG_NONE = 0,
+  ROCPROFILER_SCRATCH_ALLOC_FLAG_USE_ONCE = 1,
+  ROCPROFILER_SCRATCH_ALLOC_FLAG_ALT = 2,
+} rocprofiler_scratch_alloc_flag_t;
+typedef enum rocprofiler_hsa_table_id_t {
+  ROCPROFILER_HSA_TABLE_ID_NONE = -1,
+  ROCPROFILER_HSA_TABLE_ID_Core = 0,
+  ROCPROFILER_HSA_TABLE_ID_AmdExt = 1,
+  ROCPROFILER_HSA_TABLE_ID_ImageExt = 2,
+  ROCPROFILER_HSA_TABLE_ID_FinalizeExt = 3,
+  ROCPROFILER_HSA_TABLE_ID_AmdTool = 4,
+  ROCPROFILER_HSA_TABLE_ID_PcSamplingExt = 5,
+  ROCPROFILER_HSA_TABLE_ID_LAST = 6,
+} rocprofiler_hsa_table_id_t;
+typedef enum rocprofiler_kfd_event_page_migrate_operation_t {
+  ROCPROFILER_KFD_EVENT_PAGE_MIGRATE_NONE = -1,
+  ROCPROFILER_KFD_EVENT_PAGE_MIGRATE_PREFETCH = 0,
+  ROCPROFILER_KFD_EVENT_PAGE_MIGRATE_PAGEFAULT_GPU = 1,
+  ROCPROFILER_KFD_EVENT_PAGE_MIGRATE_PAGEFAULT_CPU = 2,
+  ROCPROFILER_KFD_EVENT_PAGE_MIGRATE_TTM_EVICTION = 3,
+  ROCPROFILER_KFD_EVENT_PAGE_MIGRATE_END = 4,
+  ROCPROFILER_KFD_EVENT_PAGE_MIGRATE_LAST = 5,
+} rocprofiler_kfd_event_page_migrate_operation_t;
+typedef enum rocprofiler_kfd_event_page_fault_operation_t {
+  ROCPROFILER_KFD_EVENT_PAGE_FAULT_NONE = -1,
+  ROCPROFILER_KFD_EVENT_PAGE_FAULT_START = 0,
+  ROCPROFILER_KFD_EVENT_PAGE_FAULT_START_READ_FAULT = 1,
+  ROCPROFILER_KFD_EVENT_PAGE_FAULT_START_WRITE_FAULT = 2,
+  ROCPROFILER_KFD_EVENT_PAGE_FAULT_END_PAGE_MIGRATED = 3,
+  ROCPROFILER_KFD_EVENT_PAGE_FAULT_END_PAGE_UPDATED = 4,
+  ROCPROFILER_KFD_EVENT_PAGE_FAULT_LAST = 5,
+} rocprofiler_kfd_event_page_fault_operation_t;
+typedef enum rocprofiler_kfd_event_queue_operation_t {
+  ROCPROFILER_KFD_EVENT_QUEUE_NONE = -1,
+  ROCPROFILER_KFD_EVENT_QUEUE_EVICT_SVM = 0,
+  ROCPROFILER_KFD_EVENT_QUEUE_EVICT_USERPTR = 1,
+  ROCPROFILER_KFD_EVENT_QUEUE_EVICT_TTM = 2,
+  ROCPROFILER_KFD_EVENT_QUEUE_EVICT_SUSPEND = 3,
+  ROCPROFILER_KFD_EVENT_QUEUE_EVICT_CRIU_CHECKPOINT = 4,
+  ROCPROFILER_KFD_EVENT_QUEUE_EVICT_CRIU_RESTORE = 5,
+  ROCPROFILER_KFD_EVENT_QUEUE_RESTORE_RESCHEDULED = 6,
+  ROCPROFILER_KFD_EVENT_QUEUE_RESTORE = 7,
+  ROCPROFILER_KFD_EVENT_QUEUE_LAST = 8,
+} rocprofiler_kfd_event_queue_operation_t;
+typedef enum rocprofiler_kfd_event_unmap_from_gpu_operation_t {
+  ROCPROFILER_KFD_EVENT_UNMAP_FROM_GPU_NONE = -1,
+  ROCPROFILER_KFD_EVENT_UNMAP_FROM_GPU_MMU_NOTIFY = 0,
+  ROCPROFILER_KFD_EVENT_UNMAP_FROM_GPU_MMU_NOTIFY_MIGRATE = 1,
+  ROCPROFILER_KFD_EVENT_UNMAP_FROM_GPU_UNMAP_FROM_CPU = 2,
+  ROCPROFILER_KFD_EVENT_UNMAP_FROM_GPU_LAST = 3,
+} rocprofiler_kfd_event_unmap_from_gpu_operation_t;
+typedef enum rocprofiler_kfd_event_dropped_events_operation_t {
+  ROCPROFILER_KFD_EVENT_DROPPED_EVENTS_NONE = -1,
+  ROCPROFILER_KFD_EVENT_DROPPED_EVENTS = 0,
+  ROCPROFILER_KFD_EVENT_DROPPED_EVENTS_LAST = 1,
+} rocprofiler_kfd_event_dropped_events_operation_t;
+typedef enum rocprofiler_kfd_page_migrate_operation_t {
+  ROCPROFILER_KFD_PAGE_MIGRATE_NONE = -1,
+  ROCPROFILER_KFD_PAGE_MIGRATE_PREFETCH = 0,
+  ROCPROFILER_KFD_PAGE_MIGRATE_PAGEFAULT_GPU = 1,
+  ROCPROFILER_KFD_PAGE_MIGRATE_PAGEFAULT_CPU = 2,
+  ROCPROFILER_KFD_PAGE_MIGRATE_TTM_EVICTION = 3,
+  ROCPROFILER_KFD_PAGE_MIGRATE_LAST = 4,
+} rocprofiler_kfd_page_migrate_operation_t;
+typedef enum rocprofiler_kfd_page_fault_operation_t {
+  ROCPROFILER_KFD_PAGE_FAULT_NONE = -1,
+  ROCPROFILER_KFD_PAGE_FAULT_READ_FAULT_MIGRATED = 0,
+  ROCPROFILER_KFD_PAGE_FAULT_READ_FAULT_UPDATED = 1,
+  ROCPROFILER_KFD_PAGE_FAULT_WRITE_FAULT_MIGRATED = 2,
+  ROCPROFILER_KFD_PAGE_FAULT_WRITE_FAULT_UPDATED = 3,
+  ROCPROFILER_KFD_PAGE_FAULT_LAST = 4,
+} rocprofiler_kfd_page_fault_operation_t;
+typedef enum rocprofiler_kfd_queue_operation_t {
+  ROCPROFILER_KFD_QUEUE_NONE = -1,
+  ROCPROFILER_KFD_QUEUE_EVICT_SVM = 0,
+  ROCPROFILER_KFD_QUEUE_EVICT_USERPTR = 1,
+  ROCPROFILER_KFD_QUEUE_EVICT_TTM = 2,
+  ROCPROFILER_KFD_QUEUE_EVICT_SUSPEND = 3,
+  ROCPROFILER_KFD_QUEUE_EVICT_CRIU_CHECKPOINT = 4,
+  ROCPROFILER_KFD_QUEUE_EVICT_CRIU_RESTORE = 5,
+  ROCPROFILER_KFD_QUEUE_LAST = 6,
+} rocprofiler_kfd_queue_operation_t;
+typedef enum rocprofiler_rocdecode_api_id_t {
+  ROCPROFILER_ROCDECODE_API_ID_NONE = -1,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecCreateVideoParser = 0,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecParseVideoData = 1,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecDestroyVideoParser = 2,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecCreateDecoder = 3,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecDestroyDecoder = 4,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecGetDecoderCaps = 5,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecDecodeFrame = 6,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecGetDecodeStatus = 7,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecReconfigureDecoder = 8,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecGetVideoFrame = 9,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecGetErrorName = 10,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecCreateBitstreamReader = 11,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecGetBitstreamCodecType = 12,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecGetBitstreamBitDepth = 13,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecGetBitstreamPicData = 14,
+  ROCPROFILER_ROCDECODE_API_ID_rocDecDestroyBitstreamReader = 15,
+  ROCPROFILER_ROCDECODE_API_ID_LAST = 16,
+} rocprofiler_rocdecode_api_id_t;
+typedef enum rocprofiler_hip_compiler_api_id_t {
+  ROCPROFILER_HIP_COMPILER_API_ID_NONE = -1,
+  ROCPROFILER_HIP_COMPILER_API_ID___hipPopCallConfiguration = 0,
+  ROCPROFILER_HIP_COMPILER_API_ID___hipPushCallConfiguration = 1,
+  ROCPROFILER_HIP_COMPILER_API_ID___hipRegisterFatBinary = 2,
+  ROCPROFILER_HIP_COMPILER_API_ID___hipRegisterFunction = 3,
+  ROCPROFILER_HIP_COMPILER_API_ID___hipRegisterManagedVar = 4,
+  ROCPROFILER_HIP_COMPILER_API_ID___hipRegisterSurface = 5,
+  ROCPROFILER_HIP_COMPILER_API_ID___hipRegisterTexture = 6,
+  ROCPROFILER_HIP_COMPILER_API_ID___hipRegisterVar = 7,
+  ROCPROFILER_HIP_COMPILER_API_ID___hipUnregisterFatBinary = 8,
+  ROCPROFILER_HIP_COMPILER_API_ID_LAST = 9,
+} rocprofiler_hip_compiler_api_id_t;
+typedef enum rocprofiler_hip_runtime_api_id_t {
+  ROCPROFILER_HIP_RUNTIME_API_ID_NONE = -1,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipApiName = 0,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipArray3DCreate = 1,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipArray3DGetDescriptor = 2,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipArrayCreate = 3,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipArrayDestroy = 4,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipArrayGetDescriptor = 5,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipArrayGetInfo = 6,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipBindTexture = 7,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipBindTexture2D = 8,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipBindTextureToArray = 9,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipBindTextureToMipmappedArray = 10,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipChooseDevice = 11,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipChooseDeviceR0000 = 12,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipConfigureCall = 13,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCreateSurfaceObject = 14,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCreateTextureObject = 15,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxCreate = 16,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxDestroy = 17,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxDisablePeerAccess = 18,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxEnablePeerAccess = 19,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxGetApiVersion = 20,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxGetCacheConfig = 21,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxGetCurrent = 22,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxGetDevice = 23,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxGetFlags = 24,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxGetSharedMemConfig = 25,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxPopCurrent = 26,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxPushCurrent = 27,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxSetCacheConfig = 28,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxSetCurrent = 29,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxSetSharedMemConfig = 30,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCtxSynchronize = 31,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDestroyExternalMemory = 32,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDestroyExternalSemaphore = 33,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDestroySurfaceObject = 34,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDestroyTextureObject = 35,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceCanAccessPeer = 36,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceComputeCapability = 37,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceDisablePeerAccess = 38,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceEnablePeerAccess = 39,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGet = 40,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetAttribute = 41,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetByPCIBusId = 42,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetCacheConfig = 43,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetDefaultMemPool = 44,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetGraphMemAttribute = 45,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetLimit = 46,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetMemPool = 47,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetName = 48,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetP2PAttribute = 49,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetPCIBusId = 50,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetSharedMemConfig = 51,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetStreamPriorityRange = 52,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetUuid = 53,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGraphMemTrim = 54,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDevicePrimaryCtxGetState = 55,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDevicePrimaryCtxRelease = 56,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDevicePrimaryCtxReset = 57,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDevicePrimaryCtxRetain = 58,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDevicePrimaryCtxSetFlags = 59,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceReset = 60,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceSetCacheConfig = 61,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceSetGraphMemAttribute = 62,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceSetLimit = 63,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceSetMemPool = 64,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceSetSharedMemConfig = 65,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceSynchronize = 66,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceTotalMem = 67,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDriverGetVersion = 68,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvGetErrorName = 69,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvGetErrorString = 70,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvGraphAddMemcpyNode = 71,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvMemcpy2DUnaligned = 72,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvMemcpy3D = 73,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvMemcpy3DAsync = 74,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvPointerGetAttributes = 75,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipEventCreate = 76,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipEventCreateWithFlags = 77,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipEventDestroy = 78,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipEventElapsedTime = 79,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipEventQuery = 80,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipEventRecord = 81,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipEventSynchronize = 82,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtGetLinkTypeAndHopCount = 83,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtLaunchKernel = 84,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtLaunchMultiKernelMultiDevice = 85,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtMallocWithFlags = 86,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtStreamCreateWithCUMask = 87,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtStreamGetCUMask = 88,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExternalMemoryGetMappedBuffer = 89,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFree = 90,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFreeArray = 91,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFreeAsync = 92,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFreeHost = 93,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFreeMipmappedArray = 94,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFuncGetAttribute = 95,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFuncGetAttributes = 96,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFuncSetAttribute = 97,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFuncSetCacheConfig = 98,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipFuncSetSharedMemConfig = 99,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGLGetDevices = 100,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetChannelDesc = 101,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetDevice = 102,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetDeviceCount = 103,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetDeviceFlags = 104,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetDevicePropertiesR0600 = 105,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetDevicePropertiesR0000 = 106,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetErrorName = 107,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetErrorString = 108,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetLastError = 109,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetMipmappedArrayLevel = 110,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetSymbolAddress = 111,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetSymbolSize = 112,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetTextureAlignmentOffset = 113,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetTextureObjectResourceDesc = 114,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetTextureObjectResourceViewDesc = 115,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetTextureObjectTextureDesc = 116,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetTextureReference = 117,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddChildGraphNode = 118,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddDependencies = 119,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddEmptyNode = 120,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddEventRecordNode = 121,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddEventWaitNode = 122,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddHostNode = 123,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddKernelNode = 124,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddMemAllocNode = 125,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddMemFreeNode = 126,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddMemcpyNode = 127,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddMemcpyNode1D = 128,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddMemcpyNodeFromSymbol = 129,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddMemcpyNodeToSymbol = 130,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddMemsetNode = 131,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphChildGraphNodeGetGraph = 132,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphClone = 133,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphCreate = 134,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphDebugDotPrint = 135,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphDestroy = 136,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphDestroyNode = 137,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphEventRecordNodeGetEvent = 138,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphEventRecordNodeSetEvent = 139,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphEventWaitNodeGetEvent = 140,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphEventWaitNodeSetEvent = 141,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecChildGraphNodeSetParams = 142,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecDestroy = 143,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecEventRecordNodeSetEvent = 144,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecEventWaitNodeSetEvent = 145,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecHostNodeSetParams = 146,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecKernelNodeSetParams = 147,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecMemcpyNodeSetParams = 148,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecMemcpyNodeSetParams1D = 149,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecMemcpyNodeSetParamsFromSymbol = 150,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecMemcpyNodeSetParamsToSymbol = 151,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecMemsetNodeSetParams = 152,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecUpdate = 153,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphGetEdges = 154,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphGetNodes = 155,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphGetRootNodes = 156,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphHostNodeGetParams = 157,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphHostNodeSetParams = 158,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphInstantiate = 159,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphInstantiateWithFlags = 160,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphKernelNodeCopyAttributes = 161,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphKernelNodeGetAttribute = 162,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphKernelNodeGetParams = 163,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphKernelNodeSetAttribute = 164,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphKernelNodeSetParams = 165,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphLaunch = 166,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphMemAllocNodeGetParams = 167,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphMemFreeNodeGetParams = 168,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphMemcpyNodeGetParams = 169,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphMemcpyNodeSetParams = 170,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphMemcpyNodeSetParams1D = 171,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphMemcpyNodeSetParamsFromSymbol = 172,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphMemcpyNodeSetParamsToSymbol = 173,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphMemsetNodeGetParams = 174,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphMemsetNodeSetParams = 175,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphNodeFindInClone = 176,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphNodeGetDependencies = 177,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphNodeGetDependentNodes = 178,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphNodeGetEnabled = 179,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphNodeGetType = 180,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphNodeSetEnabled = 181,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphReleaseUserObject = 182,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphRemoveDependencies = 183,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphRetainUserObject = 184,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphUpload = 185,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphicsGLRegisterBuffer = 186,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphicsGLRegisterImage = 187,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphicsMapResources = 188,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphicsResourceGetMappedPointer = 189,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphicsSubResourceGetMappedArray = 190,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphicsUnmapResources = 191,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphicsUnregisterResource = 192,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipHostAlloc = 193,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipHostFree = 194,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipHostGetDevicePointer = 195,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipHostGetFlags = 196,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipHostMalloc = 197,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipHostRegister = 198,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipHostUnregister = 199,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipImportExternalMemory = 200,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipImportExternalSemaphore = 201,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipInit = 202,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipIpcCloseMemHandle = 203,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipIpcGetEventHandle = 204,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipIpcGetMemHandle = 205,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipIpcOpenEventHandle = 206,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipIpcOpenMemHandle = 207,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipKernelNameRef = 208,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipKernelNameRefByPtr = 209,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchByPtr = 210,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchCooperativeKernel = 211,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchCooperativeKernelMultiDevice = 212,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchHostFunc = 213,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernel = 214,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMalloc = 215,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMalloc3D = 216,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMalloc3DArray = 217,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMallocArray = 218,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMallocAsync = 219,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMallocFromPoolAsync = 220,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMallocHost = 221,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMallocManaged = 222,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMallocMipmappedArray = 223,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMallocPitch = 224,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemAddressFree = 225,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemAddressReserve = 226,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemAdvise = 227,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemAllocHost = 228,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemAllocPitch = 229,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemCreate = 230,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemExportToShareableHandle = 231,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemGetAccess = 232,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemGetAddressRange = 233,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemGetAllocationGranularity = 234,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemGetAllocationPropertiesFromHandle = 235,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemGetInfo = 236,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemImportFromShareableHandle = 237,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemMap = 238,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemMapArrayAsync = 239,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolCreate = 240,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolDestroy = 241,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolExportPointer = 242,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolExportToShareableHandle = 243,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolGetAccess = 244,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolGetAttribute = 245,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolImportFromShareableHandle = 246,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolImportPointer = 247,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolSetAccess = 248,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolSetAttribute = 249,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPoolTrimTo = 250,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPrefetchAsync = 251,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPtrGetInfo = 252,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemRangeGetAttribute = 253,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemRangeGetAttributes = 254,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemRelease = 255,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemRetainAllocationHandle = 256,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemSetAccess = 257,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemUnmap = 258,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy = 259,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2D = 260,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DAsync = 261,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DFromArray = 262,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DFromArrayAsync = 263,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DToArray = 264,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DToArrayAsync = 265,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3D = 266,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3DAsync = 267,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyAsync = 268,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyAtoH = 269,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyDtoD = 270,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyDtoDAsync = 271,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyDtoH = 272,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyDtoHAsync = 273,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyFromArray = 274,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyFromSymbol = 275,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyFromSymbolAsync = 276,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyHtoA = 277,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyHtoD = 278,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyHtoDAsync = 279,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyParam2D = 280,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyParam2DAsync = 281,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyPeer = 282,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyPeerAsync = 283,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyToArray = 284,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyToSymbol = 285,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyToSymbolAsync = 286,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyWithStream = 287,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset = 288,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset2D = 289,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset2DAsync = 290,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset3D = 291,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset3DAsync = 292,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetAsync = 293,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD16 = 294,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD16Async = 295,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD32 = 296,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD32Async = 297,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD8 = 298,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD8Async = 299,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMipmappedArrayCreate = 300,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMipmappedArrayDestroy = 301,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMipmappedArrayGetLevel = 302,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleGetFunction = 303,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleGetGlobal = 304,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleGetTexRef = 305,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLaunchCooperativeKernel = 306,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLaunchCooperativeKernelMultiDevice = 307,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLaunchKernel = 308,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLoad = 309,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLoadData = 310,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLoadDataEx = 311,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleOccupancyMaxActiveBlocksPerMultiprocessor = 312,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = 313,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleOccupancyMaxPotentialBlockSize = 314,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleOccupancyMaxPotentialBlockSizeWithFlags = 315,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleUnload = 316,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipOccupancyMaxActiveBlocksPerMultiprocessor = 317,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = 318,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipOccupancyMaxPotentialBlockSize = 319,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipPeekAtLastError = 320,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipPointerGetAttribute = 321,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipPointerGetAttributes = 322,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipPointerSetAttribute = 323,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipProfilerStart = 324,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipProfilerStop = 325,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipRuntimeGetVersion = 326,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipSetDevice = 327,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipSetDeviceFlags = 328,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipSetupArgument = 329,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipSignalExternalSemaphoresAsync = 330,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamAddCallback = 331,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamAttachMemAsync = 332,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamBeginCapture = 333,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamCreate = 334,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamCreateWithFlags = 335,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamCreateWithPriority = 336,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamDestroy = 337,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamEndCapture = 338,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetCaptureInfo = 339,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetCaptureInfo_v2 = 340,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetDevice = 341,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetFlags = 342,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetPriority = 343,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamIsCapturing = 344,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamQuery = 345,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamSynchronize = 346,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamUpdateCaptureDependencies = 347,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamWaitEvent = 348,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamWaitValue32 = 349,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamWaitValue64 = 350,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamWriteValue32 = 351,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamWriteValue64 = 352,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexObjectCreate = 353,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexObjectDestroy = 354,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexObjectGetResourceDesc = 355,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexObjectGetResourceViewDesc = 356,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexObjectGetTextureDesc = 357,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetAddress = 358,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetAddressMode = 359,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetFilterMode = 360,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetFlags = 361,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetFormat = 362,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetMaxAnisotropy = 363,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetMipMappedArray = 364,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetMipmapFilterMode = 365,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetMipmapLevelBias = 366,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetMipmapLevelClamp = 367,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetAddress = 368,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetAddress2D = 369,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetAddressMode = 370,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetArray = 371,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetBorderColor = 372,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetFilterMode = 373,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetFlags = 374,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetFormat = 375,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetMaxAnisotropy = 376,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetMipmapFilterMode = 377,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetMipmapLevelBias = 378,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetMipmapLevelClamp = 379,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefSetMipmappedArray = 380,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipThreadExchangeStreamCaptureMode = 381,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipUnbindTexture = 382,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipUserObjectCreate = 383,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipUserObjectRelease = 384,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipUserObjectRetain = 385,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipWaitExternalSemaphoresAsync = 386,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipCreateChannelDesc = 387,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtModuleLaunchKernel = 388,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipHccModuleLaunchKernel = 389,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy_spt = 390,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyToSymbol_spt = 391,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyFromSymbol_spt = 392,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2D_spt = 393,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DFromArray_spt = 394,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3D_spt = 395,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset_spt = 396,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetAsync_spt = 397,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset2D_spt = 398,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset2DAsync_spt = 399,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset3DAsync_spt = 400,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemset3D_spt = 401,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyAsync_spt = 402,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3DAsync_spt = 403,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DAsync_spt = 404,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyFromSymbolAsync_spt = 405,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyToSymbolAsync_spt = 406,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyFromArray_spt = 407,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DToArray_spt = 408,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DFromArrayAsync_spt = 409,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DToArrayAsync_spt = 410,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamQuery_spt = 411,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamSynchronize_spt = 412,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetPriority_spt = 413,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamWaitEvent_spt = 414,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetFlags_spt = 415,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamAddCallback_spt = 416,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipEventRecord_spt = 417,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchCooperativeKernel_spt = 418,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernel_spt = 419,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphLaunch_spt = 420,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamBeginCapture_spt = 421,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamEndCapture_spt = 422,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamIsCapturing_spt = 423,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetCaptureInfo_spt = 424,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetCaptureInfo_v2_spt = 425,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchHostFunc_spt = 426,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetStreamDeviceId = 427,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvGraphAddMemsetNode = 428,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddExternalSemaphoresWaitNode = 429,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddExternalSemaphoresSignalNode = 430,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExternalSemaphoresSignalNodeSetParams = 431,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExternalSemaphoresWaitNodeSetParams = 432,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExternalSemaphoresSignalNodeGetParams = 433,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExternalSemaphoresWaitNodeGetParams = 434,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecExternalSemaphoresSignalNodeSetParams = 435,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecExternalSemaphoresWaitNodeSetParams = 436,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddNode = 437,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphInstantiateWithParams = 438,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtGetLastError = 439,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetBorderColor = 440,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipTexRefGetArray = 441,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetProcAddress = 442,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamBeginCaptureToGraph = 443,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetFuncBySymbol = 444,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipSetValidDevices = 445,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyAtoD = 446,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyDtoA = 447,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyAtoA = 448,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyAtoHAsync = 449,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyHtoAAsync = 450,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy2DArrayToArray = 451,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvGraphAddMemFreeNode = 452,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvGraphExecMemcpyNodeSetParams = 453,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvGraphExecMemsetNodeSetParams = 454,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecGetFlags = 455,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphNodeSetParams = 456,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecNodeSetParams = 457,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExternalMemoryGetMappedMipmappedArray = 458,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvGraphMemcpyNodeGetParams = 459,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvGraphMemcpyNodeSetParams = 460,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtHostAlloc = 461,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetTexture1DLinearMaxWidth = 462,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamBatchMemOp = 463,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphAddBatchMemOpNode = 464,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphBatchMemOpNodeGetParams = 465,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphBatchMemOpNodeSetParams = 466,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGraphExecBatchMemOpNodeSetParams = 467,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLinkAddData = 468,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLinkAddFile = 469,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLinkComplete = 470,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLinkCreate = 471,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLinkDestroy = 472,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipEventRecordWithFlags = 473,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLaunchKernelExC = 474,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvLaunchKernelEx = 475,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemGetHandleForAddressRange = 476,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleGetFunctionCount = 477,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D8 = 478,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D8Async = 479,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D16 = 480,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D16Async = 481,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D32 = 482,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemsetD2D32Async = 483,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetAttribute = 484,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamSetAttribute = 485,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipModuleLoadFatBinary = 486,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpyBatchAsync = 487,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3DBatchAsync = 488,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3DPeer = 489,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemcpy3DPeerAsync = 490,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetDriverEntryPoint = 491,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetDriverEntryPoint_spt = 492,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPrefetchAsync_v2 = 493,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemAdvise_v2 = 494,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetId = 495,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryLoadData = 496,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryLoadFromFile = 497,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryUnload = 498,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryGetKernel = 499,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryGetKernelCount = 500,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamCopyAttributes = 501,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryEnumerateKernels = 502,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipKernelGetLibrary = 503,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipKernelGetName = 504,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipOccupancyAvailableDynamicSMemPerBlock = 505,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGetProcAddress_spt = 506,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipKernelGetParamInfo = 507,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtDisableLogging = 508,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtEnableLogging = 509,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExtSetLoggingParams = 510,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemSetMemPool = 511,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemGetMemPool = 512,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMipmappedArrayGetMemoryRequirements = 513,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipKernelGetAttribute = 514,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipKernelSetAttribute = 515,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipKernelGetFunction = 516,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemPrefetchBatchAsync = 517,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipOccupancyMaxPotentialClusterSize = 518,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipOccupancyMaxActiveClusters = 519,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipGreenCtxCreate = 520,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExecutionCtxDestroy = 521,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExecutionCtxStreamCreate = 522,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetDevResource = 523,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDevSmResourceSplitByCount = 524,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDevSmResourceSplit = 525,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDevResourceGenerateDesc = 526,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDeviceGetExecutionCtx = 527,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExecutionCtxGetDevResource = 528,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExecutionCtxGetDevice = 529,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExecutionCtxGetId = 530,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipStreamGetDevResource = 531,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExecutionCtxRecordEvent = 532,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExecutionCtxSynchronize = 533,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipExecutionCtxWaitEvent = 534,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryGetGlobal = 535,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipLibraryGetManaged = 536,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemDiscardBatchAsync = 537,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvMemDiscardBatchAsync = 538,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipMemDiscardAndPrefetchBatchAsync = 539,
+  ROCPROFILER_HIP_RUNTIME_API_ID_hipDrvMemDiscardAndPrefetchBatchAsync = 540,
+  ROCPROFILER_HIP_RUNTIME_API_ID_LAST = 541,
+} rocprofiler_hip_runtime_api_id_t;
+typedef enum rocprofiler_hip_table_id_t {
+  ROCPROFILER_HIP_TABLE_ID_NONE = -1,
+  ROCPROFILER_HIP_TABLE_ID_Compiler = 0,
+  ROCPROFILER_HIP_TABLE_ID_Runtime = 1,
+  ROCPROFILER_HIP_TABLE_ID_LAST = 2,
+} rocprofiler_hip_table_id_t;
+typedef enum rocprofiler_marker_core_api_id_t {
+  ROCPROFILER_MARKER_CORE_API_ID_NONE = -1,
+  ROCPROFILER_MARKER_CORE_API_ID_roctxMarkA = 0,
+  ROCPROFILER_MARKER_CORE_API_ID_roctxRangePushA = 1,
+  ROCPROFILER_MARKER_CORE_API_ID_roctxRangePop = 2,
+  ROCPROFILER_MARKER_CORE_API_ID_roctxRangeStartA = 3,
+  ROCPROFILER_MARKER_CORE_API_ID_roctxRangeStop = 4,
+  ROCPROFILER_MARKER_CORE_API_ID_roctxGetThreadId = 5,
+  ROCPROFILER_MARKER_CORE_API_ID_LAST = 6,
+} rocprofiler_marker_core_api_id_t;
+typedef enum rocprofiler_marker_control_api_id_t {
+  ROCPROFILER_MARKER_CONTROL_API_ID_NONE = -1,
+  ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerPause = 0,
+  ROCPROFILER_MARKER_CONTROL_API_ID_roctxProfilerResume = 1,
+  ROCPROFILER_MARKER_CONTROL_API_ID_LAST = 2,
+} rocprofiler_marker_control_api_id_t;
+typedef enum rocprofiler_marker_name_api_id_t {
+  ROCPROFILER_MARKER_NAME_API_ID_NONE = -1,
+  ROCPROFILER_MARKER_NAME_API_ID_roctxNameOsThread = 0,
+  ROCPROFILER_MARKER_NAME_API_ID_roctxNameHsaAgent = 1,
+  ROCPROFILER_MARKER_NAME_API_ID_roctxNameHipDevice = 2,
+  ROCPROFILER_MARKER_NAME_API_ID_roctxNameHipStream = 3,
+  ROCPROFILER_MARKER_NAME_API_ID_LAST = 4,
+} rocprofiler_marker_name_api_id_t;
+typedef enum rocprofiler_marker_core_range_api_id_t {
+  ROCPROFILER_MARKER_CORE_RANGE_API_ID_NONE = -1,
+  ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxMarkA = 0,
+  ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxThreadRangeA = 1,
+  ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxProcessRangeA = 2,
+  ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxGetThreadId = 3,
+  ROCPROFILER_MARKER_CORE_RANGE_API_ID_LAST = 4,
+} rocprofiler_marker_core_range_api_id_t;
+typedef enum rocprofiler_marker_table_id_t {
+  ROCPROFILER_MARKER_TABLE_ID_NONE = -1,
+  ROCPROFILER_MARKER_TABLE_ID_RoctxCore = 0,
+  ROCPROFILER_MARKER_TABLE_ID_RoctxControl = 1,
+  ROCPROFILER_MARKER_TABLE_ID_RoctxName = 2,
+  ROCPROFILER_MARKER_TABLE_ID_RoctxCoreRange = 3,
+  ROCPROFILER_MARKER_TABLE_ID_LAST = 4,
+} rocprofiler_marker_table_id_t;
+typedef enum rocprofiler_ompt_operation_t {
+  ROCPROFILER_OMPT_ID_NONE = -1,
+  ROCPROFILER_OMPT_ID_thread_begin = 0,
+  ROCPROFILER_OMPT_ID_thread_end = 1,
+  ROCPROFILER_OMPT_ID_parallel_begin = 2,
+  ROCPROFILER_OMPT_ID_parallel_end = 3,
+  ROCPROFILER_OMPT_ID_task_create = 4,
+  ROCPROFILER_OMPT_ID_task_schedule = 5,
+  ROCPROFILER_OMPT_ID_implicit_task = 6,
+  ROCPROFILER_OMPT_ID_device_initialize = 7,
+  ROCPROFILER_OMPT_ID_device_finalize = 8,
+  ROCPROFILER_OMPT_ID_device_load = 9,
+  ROCPROFILER_OMPT_ID_sync_region_wait = 10,
+  ROCPROFILER_OMPT_ID_mutex_released = 11,
+  ROCPROFILER_OMPT_ID_dependences = 12,
+  ROCPROFILER_OMPT_ID_task_dependence = 13,
+  ROCPROFILER_OMPT_ID_work = 14,
+  ROCPROFILER_OMPT_ID_masked = 15,
+  ROCPROFILER_OMPT_ID_sync_region = 16,
+  ROCPROFILER_OMPT_ID_lock_init = 17,
+  ROCPROFILER_OMPT_ID_lock_destroy = 18,
+  ROCPROFILER_OMPT_ID_mutex_acquire = 19,
+  ROCPROFILER_OMPT_ID_mutex_acquired = 20,
+  ROCPROFILER_OMPT_ID_nest_lock = 21,
+  ROCPROFILER_OMPT_ID_flush = 22,
+  ROCPROFILER_OMPT_ID_cancel = 23,
+  ROCPROFILER_OMPT_ID_reduction = 24,
+  ROCPROFILER_OMPT_ID_dispatch = 25,
+  ROCPROFILER_OMPT_ID_target_emi = 26,
+  ROCPROFILER_OMPT_ID_target_data_op_emi = 27,
+  ROCPROFILER_OMPT_ID_target_submit_emi = 28,
+  ROCPROFILER_OMPT_ID_error = 29,
+  ROCPROFILER_OMPT_ID_callback_functions = 30,
+  ROCPROFILER_OMPT_ID_LAST = 31,
+} rocprofiler_ompt_operation_t;
+typedef enum rocprofiler_rccl_api_id_t {
+  ROCPROFILER_RCCL_API_ID_NONE = -1,
+  ROCPROFILER_RCCL_API_ID_ncclAllGather = 0,
+  ROCPROFILER_RCCL_API_ID_ncclAllReduce = 1,
+  ROCPROFILER_RCCL_API_ID_ncclAllToAll = 2,
+  ROCPROFILER_RCCL_API_ID_ncclAllToAllv = 3,
+  ROCPROFILER_RCCL_API_ID_ncclBroadcast = 4,
+  ROCPROFILER_RCCL_API_ID_ncclGather = 5,
+  ROCPROFILER_RCCL_API_ID_ncclReduce = 6,
+  ROCPROFILER_RCCL_API_ID_ncclReduceScatter = 7,
+  ROCPROFILER_RCCL_API_ID_ncclScatter = 8,
+  ROCPROFILER_RCCL_API_ID_ncclSend = 9,
+  ROCPROFILER_RCCL_API_ID_ncclRecv = 10,
+  ROCPROFILER_RCCL_API_ID_ncclRedOpCreatePreMulSum = 11,
+  ROCPROFILER_RCCL_API_ID_ncclRedOpDestroy = 12,
+  ROCPROFILER_RCCL_API_ID_ncclGroupStart = 13,
+  ROCPROFILER_RCCL_API_ID_ncclGroupEnd = 14,
+  ROCPROFILER_RCCL_API_ID_ncclGetVersion = 15,
+  ROCPROFILER_RCCL_API_ID_ncclGetUniqueId = 16,
+  ROCPROFILER_RCCL_API_ID_ncclCommInitRank = 17,
+  ROCPROFILER_RCCL_API_ID_ncclCommInitAll = 18,
+  ROCPROFILER_RCCL_API_ID_ncclCommInitRankConfig = 19,
+  ROCPROFILER_RCCL_API_ID_ncclCommFinalize = 20,
+  ROCPROFILER_RCCL_API_ID_ncclCommDestroy = 21,
+  ROCPROFILER_RCCL_API_ID_ncclCommAbort = 22,
+  ROCPROFILER_RCCL_API_ID_ncclCommSplit = 23,
+  ROCPROFILER_RCCL_API_ID_ncclGetErrorString = 24,
+  ROCPROFILER_RCCL_API_ID_ncclGetLastError = 25,
+  ROCPROFILER_RCCL_API_ID_ncclCommGetAsyncError = 26,
+  ROCPROFILER_RCCL_API_ID_ncclCommCount = 27,
+  ROCPROFILER_RCCL_API_ID_ncclCommCuDevice = 28,
+  ROCPROFILER_RCCL_API_ID_ncclCommUserRank = 29,
+  ROCPROFILER_RCCL_API_ID_ncclMemAlloc = 30,
+  ROCPROFILER_RCCL_API_ID_ncclMemFree = 31,
+  ROCPROFILER_RCCL_API_ID_mscclLoadAlgo = 32,
+  ROCPROFILER_RCCL_API_ID_mscclRunAlgo = 33,
+  ROCPROFILER_RCCL_API_ID_mscclUnloadAlgo = 34,
+  ROCPROFILER_RCCL_API_ID_ncclCommRegister = 35,
+  ROCPROFILER_RCCL_API_ID_ncclCommDeregister = 36,
+  ROCPROFILER_RCCL_API_ID_LAST = 37,
+} rocprofiler_rccl_api_id_t;
+typedef enum rocprofiler_rccl_table_id_t {
+  ROCPROFILER_RCCL_TABLE_ID_NONE = -1,
+  ROCPROFILER_RCCL_TABLE_ID = 0,
+  ROCPROFILER_RCCL_TABLE_ID_LAST = 1,
+} rocprofiler_rccl_table_id_t;
+typedef enum rocprofiler_rocdecode_table_id_t {
+  ROCPROFILER_ROCDECODE_TABLE_ID_NONE = -1,
+  ROCPROFILER_ROCDECODE_TABLE_ID_CORE = 0,
+  ROCPROFILER_ROCDECODE_TABLE_ID_LAST = 1,
+} rocprofiler_rocdecode_table_id_t;
+typedef enum rocprofiler_rocjpeg_api_id_t {
+  ROCPROFILER_ROCJPEG_API_ID_NONE = -1,
+  ROCPROFILER_ROCJPEG_API_ID_rocJpegStreamCreate = 0,
+  ROCPROFILER_ROCJPEG_API_ID_rocJpegStreamParse = 1,
+  ROCPROFILER_ROCJPEG_API_ID_rocJpegStreamDestroy = 2,
+  ROCPROFILER_ROCJPEG_API_ID_rocJpegCreate = 3,
+  ROCPROFILER_ROCJPEG_API_ID_rocJpegDestroy = 4,
+  ROCPROFILER_ROCJPEG_API_ID_rocJpegGetImageInfo = 5,
+  ROCPROFILER_ROCJPEG_API_ID_rocJpegDecode = 6,
+  ROCPROFILER_ROCJPEG_API_ID_rocJpegDecodeBatched = 7,
+  ROCPROFILER_ROCJPEG_API_ID_rocJpegGetErrorName = 8,
+  ROCPROFILER_ROCJPEG_API_ID_LAST = 9,
+} rocprofiler_rocjpeg_api_id_t;
+typedef enum rocprofiler_rocjpeg_table_id_t {
+  ROCPROFILER_ROCJPEG_TABLE_ID_NONE = -1,
+  ROCPROFILER_ROCJPEG_TABLE_ID_CORE = 0,
+  ROCPROFILER_ROCJPEG_TABLE_ID_LAST = 1,
+} rocprofiler_rocjpeg_table_id_t;
+typedef enum rocprofiler_code_object_storage_type_t {
+  ROCPROFILER_CODE_OBJECT_STORAGE_TYPE_NONE = 0,
+  ROCPROFILER_CODE_OBJECT_STORAGE_TYPE_FILE = 1,
+  ROCPROFILER_CODE_OBJECT_STORAGE_TYPE_MEMORY = 2,
+  ROCPROFILER_CODE_OBJECT_STORAGE_TYPE_LAST = 3,
+} rocprofiler_code_object_storage_type_t;
+typedef enum rocprofiler_external_correlation_id_request_kind_t {
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_NONE = 0,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_HSA_CORE_API = 1,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_HSA_AMD_EXT_API = 2,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_HSA_IMAGE_EXT_API = 3,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_HSA_FINALIZE_EXT_API = 4,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_HIP_RUNTIME_API = 5,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_HIP_COMPILER_API = 6,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_MARKER_CORE_API = 7,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_MARKER_CONTROL_API = 8,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_MARKER_NAME_API = 9,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_MEMORY_COPY = 10,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_KERNEL_DISPATCH = 11,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_SCRATCH_MEMORY = 12,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_RCCL_API = 13,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_OMPT = 14,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_MEMORY_ALLOCATION = 15,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_ROCDECODE_API = 16,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_ROCJPEG_API = 17,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_MARKER_CORE_RANGE_API = 18,
+  ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_LAST = 19,
+} rocprofiler_external_correlation_id_request_kind_t;
+typedef enum rocprofiler_pc_sampling_configuration_flags_t {
+  ROCPROFILER_PC_SAMPLING_CONFIGURATION_FLAGS_NONE = 0,
+  ROCPROFILER_PC_SAMPLING_CONFIGURATION_FLAGS_INTERVAL_POW2 = 1,
+  ROCPROFILER_PC_SAMPLING_CONFIGURATION_FLAGS_LAST = 2,
+} rocprofiler_pc_sampling_configuration_flags_t;
+typedef enum rocprofiler_pc_sampling_instruction_type_t {
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_NONE = 0,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_VALU = 1,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_MATRIX = 2,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_SCALAR = 3,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_TEX = 4,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_LDS = 5,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_LDS_DIRECT = 6,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_FLAT = 7,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_EXPORT = 8,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_MESSAGE = 9,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_BARRIER = 10,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_BRANCH_NOT_TAKEN = 11,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_BRANCH_TAKEN = 12,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_JUMP = 13,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_OTHER = 14,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_NO_INST = 15,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_DUAL_VALU = 16,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_LAST = 17,
+} rocprofiler_pc_sampling_instruction_type_t;
+typedef enum rocprofiler_pc_sampling_instruction_not_issued_reason_t {
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_NONE = 0,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_NO_INSTRUCTION_AVAILABLE = 1,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_ALU_DEPENDENCY = 2,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_WAITCNT = 3,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_INTERNAL_INSTRUCTION = 4,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_BARRIER_WAIT = 5,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_ARBITER_NOT_WIN = 6,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_ARBITER_WIN_EX_STALL = 7,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_OTHER_WAIT = 8,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_SLEEP_WAIT = 9,
+  ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_LAST = 10,
+} rocprofiler_pc_sampling_instruction_not_issued_reason_t;
+typedef union rocprofiler_user_data_t rocprofiler_user_data_t;
+typedef union rocprofiler_address_t rocprofiler_address_t;
+typedef struct rocprofiler_uuid_t rocprofiler_uuid_t;
+typedef struct rocprofiler_version_triplet_t rocprofiler_version_triplet_t;
+typedef struct rocprofiler_context_id_t rocprofiler_context_id_t;
+typedef struct rocprofiler_queue_id_t rocprofiler_queue_id_t;
+typedef struct rocprofiler_stream_id_t rocprofiler_stream_id_t;
+typedef struct rocprofiler_correlation_id_t rocprofiler_correlation_id_t;
+typedef struct rocprofiler_async_correlation_id_t rocprofiler_async_correlation_id_t;
+typedef struct rocprofiler_buffer_id_t rocprofiler_buffer_id_t;
+typedef struct rocprofiler_agent_id_t rocprofiler_agent_id_t;
+typedef struct rocprofiler_counter_id_t rocprofiler_counter_id_t;
+typedef struct rocprofiler_counter_config_id_t rocprofiler_counter_config_id_t;
+typedef struct rocprofiler_dim3_t rocprofiler_dim3_t;
+typedef struct rocprofiler_callback_tracing_record_t rocprofiler_callback_tracing_record_t;
+typedef struct rocprofiler_record_header_t rocprofiler_record_header_t;
+typedef struct rocprofiler_kernel_dispatch_info_t rocprofiler_kernel_dispatch_info_t;
+typedef struct rocprofiler_counter_record_dimension_info_t rocprofiler_counter_record_dimension_info_t;
+typedef struct rocprofiler_counter_record_t rocprofiler_counter_record_t;
+typedef struct rocprofiler_agent_cache_t rocprofiler_agent_cache_t;
+typedef struct rocprofiler_agent_io_link_t rocprofiler_agent_io_link_t;
+typedef struct rocprofiler_agent_mem_bank_t rocprofiler_agent_mem_bank_t;
+typedef struct rocprofiler_agent_runtime_visiblity_t rocprofiler_agent_runtime_visiblity_t;
+typedef struct rocprofiler_agent_v0_t rocprofiler_agent_v0_t;
+typedef struct rocprofiler_hip_api_no_args rocprofiler_hip_api_no_args;
+typedef union rocprofiler_hip_api_retval_t rocprofiler_hip_api_retval_t;
+typedef union rocprofiler_hip_api_args_t rocprofiler_hip_api_args_t;
+typedef struct rocprofiler_hsa_api_no_args rocprofiler_hsa_api_no_args;
+typedef union rocprofiler_hsa_api_retval_t rocprofiler_hsa_api_retval_t;
+typedef union rocprofiler_hsa_api_args_t rocprofiler_hsa_api_args_t;
+typedef struct rocprofiler_scratch_memory_no_args rocprofiler_scratch_memory_no_args;
+typedef union rocprofiler_scratch_memory_args_t rocprofiler_scratch_memory_args_t;
+typedef struct rocprofiler_rocdecode_api_no_args rocprofiler_rocdecode_api_no_args;
+typedef union rocprofiler_rocdecode_api_retval_t rocprofiler_rocdecode_api_retval_t;
+typedef union rocprofiler_rocdecode_api_args_t rocprofiler_rocdecode_api_args_t;
+typedef struct rocprofiler_buffer_tracing_hsa_api_record_t rocprofiler_buffer_tracing_hsa_api_record_t;
+typedef struct rocprofiler_buffer_tracing_hip_api_record_t rocprofiler_buffer_tracing_hip_api_record_t;
+typedef struct rocprofiler_buffer_tracing_hip_api_ext_record_t rocprofiler_buffer_tracing_hip_api_ext_record_t;
+typedef struct rocprofiler_buffer_tracing_ompt_target_t rocprofiler_buffer_tracing_ompt_target_t;
+typedef struct rocprofiler_buffer_tracing_ompt_target_data_op_t rocprofiler_buffer_tracing_ompt_target_data_op_t;
+typedef struct rocprofiler_buffer_tracing_ompt_target_kernel_t rocprofiler_buffer_tracing_ompt_target_kernel_t;
+typedef struct rocprofiler_buffer_tracing_ompt_record_t rocprofiler_buffer_tracing_ompt_record_t;
+typedef struct rocprofiler_buffer_tracing_marker_api_record_t rocprofiler_buffer_tracing_marker_api_record_t;
+typedef struct rocprofiler_buffer_tracing_rccl_api_record_t rocprofiler_buffer_tracing_rccl_api_record_t;
+typedef struct rocprofiler_buffer_tracing_rocdecode_api_record_t rocprofiler_buffer_tracing_rocdecode_api_record_t;
+typedef struct rocprofiler_buffer_tracing_rocdecode_api_ext_record_t rocprofiler_buffer_tracing_rocdecode_api_ext_record_t;
+typedef struct rocprofiler_buffer_tracing_rocjpeg_api_record_t rocprofiler_buffer_tracing_rocjpeg_api_record_t;
+typedef struct rocprofiler_buffer_tracing_memory_copy_record_t rocprofiler_buffer_tracing_memory_copy_record_t;
+typedef struct rocprofiler_buffer_tracing_memory_allocation_record_t rocprofiler_buffer_tracing_memory_allocation_record_t;
+typedef struct rocprofiler_buffer_tracing_kernel_dispatch_record_t rocprofiler_buffer_tracing_kernel_dispatch_record_t;
+typedef struct rocprofiler_buffer_tracing_kfd_event_page_migrate_record_t rocprofiler_buffer_tracing_kfd_event_page_migrate_record_t;
+typedef struct rocprofiler_buffer_tracing_kfd_event_page_fault_record_t rocprofiler_buffer_tracing_kfd_event_page_fault_record_t;
+typedef struct rocprofiler_buffer_tracing_kfd_event_queue_record_t rocprofiler_buffer_tracing_kfd_event_queue_record_t;
+typedef struct rocprofiler_buffer_tracing_kfd_event_unmap_from_gpu_record_t rocprofiler_buffer_tracing_kfd_event_unmap_from_gpu_record_t;
+typedef struct rocprofiler_buffer_tracing_kfd_event_dropped_events_record_t rocprofiler_buffer_tracing_kfd_event_dropped_events_record_t;
+typedef struct rocprofiler_buffer_tracing_kfd_page_migrate_record_t rocprofiler_buffer_tracing_kfd_page_migrate_record_t;
+typedef struct rocprofiler_buffer_tracing_kfd_page_fault_record_t rocprofiler_buffer_tracing_kfd_page_fault_record_t;
+typedef struct rocprofiler_buffer_tracing_kfd_queue_record_t rocprofiler_buffer_tracing_kfd_queue_record_t;
+typedef struct rocprofiler_buffer_tracing_scratch_memory_record_t rocprofiler_buffer_tracing_scratch_memory_record_t;
+typedef struct rocprofiler_buffer_tracing_correlation_id_retirement_record_t rocprofiler_buffer_tracing_correlation_id_retirement_record_t;
+typedef struct rocprofiler_buffer_tracing_runtime_initialization_record_t rocprofiler_buffer_tracing_runtime_initialization_record_t;
+typedef struct roctxCoreApiTable_t roctxCoreApiTable_t;
+typedef struct roctxControlApiTable_t roctxControlApiTable_t;
+typedef struct roctxNameApiTable_t roctxNameApiTable_t;
+typedef struct rocprofiler_marker_api_no_args rocprofiler_marker_api_no_args;
+typedef union rocprofiler_marker_api_retval_t rocprofiler_marker_api_retval_t;
+typedef union rocprofiler_marker_api_args_t rocprofiler_marker_api_args_t;
+typedef struct rocprofiler_ompt_callback_functions_t rocprofiler_ompt_callback_functions_t;
+typedef struct rocprofiler_ompt_no_args rocprofiler_ompt_no_args;
+typedef union rocprofiler_ompt_args_t rocprofiler_ompt_args_t;
+typedef struct rocprofiler_rccl_api_no_args rocprofiler_rccl_api_no_args;
+typedef union rocprofiler_rccl_api_retval_t rocprofiler_rccl_api_retval_t;
+typedef union rocprofiler_rccl_api_args_t rocprofiler_rccl_api_args_t;
+typedef struct rocprofiler_rocjpeg_api_no_args rocprofiler_rocjpeg_api_no_args;
+typedef union rocprofiler_rocjpeg_api_retval_t rocprofiler_rocjpeg_api_retval_t;
+typedef union rocprofiler_rocjpeg_api_args_t rocprofiler_rocjpeg_api_args_t;
+typedef struct rocprofiler_callback_tracing_hsa_api_data_t rocprofiler_callback_tracing_hsa_api_data_t;
+typedef struct rocprofiler_callback_tracing_hip_api_data_t rocprofiler_callback_tracing_hip_api_data_t;
+typedef struct rocprofiler_callback_tracing_ompt_data_t rocprofiler_callback_tracing_ompt_data_t;
+typedef struct rocprofiler_callback_tracing_marker_api_data_t rocprofiler_callback_tracing_marker_api_data_t;
+typedef struct rocprofiler_callback_tracing_rccl_api_data_t rocprofiler_callback_tracing_rccl_api_data_t;
+typedef struct rocprofiler_callback_tracing_rocdecode_api_data_t rocprofiler_callback_tracing_rocdecode_api_data_t;
+typedef struct rocprofiler_callback_tracing_rocjpeg_api_data_t rocprofiler_callback_tracing_rocjpeg_api_data_t;
+typedef struct rocprofiler_callback_tracing_code_object_load_data_t rocprofiler_callback_tracing_code_object_load_data_t;
+typedef struct rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t;
+typedef struct rocprofiler_callback_tracing_code_object_host_kernel_symbol_register_data_t rocprofiler_callback_tracing_code_object_host_kernel_symbol_register_data_t;
+typedef struct rocprofiler_callback_tracing_kernel_dispatch_data_t rocprofiler_callback_tracing_kernel_dispatch_data_t;
+typedef struct rocprofiler_callback_tracing_memory_copy_data_t rocprofiler_callback_tracing_memory_copy_data_t;
+typedef struct rocprofiler_callback_tracing_memory_allocation_data_t rocprofiler_callback_tracing_memory_allocation_data_t;
+typedef struct rocprofiler_callback_tracing_scratch_memory_data_t rocprofiler_callback_tracing_scratch_memory_data_t;
+typedef struct rocprofiler_callback_tracing_runtime_initialization_data_t rocprofiler_callback_tracing_runtime_initialization_data_t;
+typedef struct rocprofiler_callback_tracing_hip_stream_data_t rocprofiler_callback_tracing_hip_stream_data_t;
+typedef struct rocprofiler_counter_info_v0_t rocprofiler_counter_info_v0_t;
+typedef struct rocprofiler_counter_dimension_info_t rocprofiler_counter_dimension_info_t;
+typedef struct rocprofiler_counter_record_dimension_instance_info_t rocprofiler_counter_record_dimension_instance_info_t;
+typedef struct rocprofiler_counter_info_v1_t rocprofiler_counter_info_v1_t;
+typedef struct rocprofiler_dispatch_counting_service_data_t rocprofiler_dispatch_counting_service_data_t;
+typedef struct rocprofiler_dispatch_counting_service_record_t rocprofiler_dispatch_counting_service_record_t;
+typedef struct rocprofiler_callback_thread_t rocprofiler_callback_thread_t;
+typedef struct rocprofiler_pc_sampling_configuration_t rocprofiler_pc_sampling_configuration_t;
+typedef struct rocprofiler_pc_sampling_hw_id_v0_t rocprofiler_pc_sampling_hw_id_v0_t;
+typedef struct rocprofiler_pc_t rocprofiler_pc_t;
+typedef struct rocprofiler_pc_sampling_record_host_trap_v0_t rocprofiler_pc_sampling_record_host_trap_v0_t;
+typedef struct rocprofiler_pc_sampling_record_stochastic_header_t rocprofiler_pc_sampling_record_stochastic_header_t;
+typedef struct rocprofiler_pc_sampling_snapshot_v0_t rocprofiler_pc_sampling_snapshot_v0_t;
+typedef struct rocprofiler_pc_sampling_memory_counters_t rocprofiler_pc_sampling_memory_counters_t;
+typedef struct rocprofiler_pc_sampling_record_stochastic_v0_t rocprofiler_pc_sampling_record_stochastic_v0_t;
+typedef struct rocprofiler_pc_sampling_record_invalid_t rocprofiler_pc_sampling_record_invalid_t;
+typedef struct rocprofiler_client_id_t rocprofiler_client_id_t;
+typedef struct rocprofiler_tool_configure_result_t rocprofiler_tool_configure_result_t;
+typedef unsigned long rocprofiler_timestamp_t;
+typedef unsigned long rocprofiler_thread_id_t;
+typedef int rocprofiler_tracing_operation_t;
+typedef unsigned long rocprofiler_kernel_id_t;
+typedef unsigned long rocprofiler_dispatch_id_t;
+typedef unsigned long rocprofiler_counter_instance_id_t;
+typedef unsigned long rocprofiler_counter_dimension_id_t;
+typedef rocprofiler_counter_record_dimension_info_t rocprofiler_record_dimension_info_t;
+typedef rocprofiler_counter_record_t rocprofiler_record_counter_t;
+typedef rocprofiler_counter_config_id_t rocprofiler_profile_config_id_t;
+typedef rocprofiler_agent_v0_t rocprofiler_agent_t;
+typedef rocprofiler_status_t (*rocprofiler_query_available_agents_cb_t)(rocprofiler_agent_version_t version, const void **agents, size_t num_agents, void *user_data);
+typedef void (*rocprofiler_buffer_tracing_cb_t)(rocprofiler_context_id_t context, rocprofiler_buffer_id_t buffer_id, rocprofiler_record_header_t **headers, size_t num_headers, void *data, uint64_t drop_count);
+typedef int (*rocprofiler_buffer_tracing_kind_cb_t)(rocprofiler_buffer_tracing_kind_t kind, void *data);
+typedef int (*rocprofiler_buffer_tracing_kind_operation_cb_t)(rocprofiler_buffer_tracing_kind_t kind, rocprofiler_tracing_operation_t operation, void *data);
+typedef int (*rocprofiler_buffer_tracing_operation_args_cb_t)(rocprofiler_buffer_tracing_kind_t kind, rocprofiler_tracing_operation_t operation, uint32_t arg_number, const void *const arg_value_addr, int32_t arg_indirection_count, const char *arg_type, const char *arg_name, const char *arg_value_str, void *data);
+typedef void (*roctxMarkA_fn_t)(const char *message);
+typedef int (*roctxRangePushA_fn_t)(const char *message);
+typedef int (*roctxRangePop_fn_t)(void);
+typedef roctx_range_id_t (*roctxRangeStartA_fn_t)(const char *message);
+typedef void (*roctxRangeStop_fn_t)(roctx_range_id_t id);
+typedef int (*roctxProfilerPause_fn_t)(roctx_thread_id_t tid);
+typedef int (*roctxProfilerResume_fn_t)(roctx_thread_id_t tid);
+typedef int (*roctxNameOsThread_fn_t)(const char *name);
+typedef int (*roctxNameHsaAgent_fn_t)(const char *name, const struct hsa_agent_s *agent);
+typedef int (*roctxNameHipDevice_fn_t)(const char *name, int device_id);
+typedef int (*roctxNameHipStream_fn_t)(const char *name, const struct ihipStream_t *stream);
+typedef int (*roctxGetThreadId_fn_t)(roctx_thread_id_t *tid);
+typedef void (*rocprofiler_callback_tracing_cb_t)(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user_data, void *callback_data);
+typedef int (*rocprofiler_callback_tracing_kind_cb_t)(rocprofiler_callback_tracing_kind_t kind, void *data);
+typedef int (*rocprofiler_callback_tracing_kind_operation_cb_t)(rocprofiler_callback_tracing_kind_t kind, rocprofiler_tracing_operation_t operation, void *data);
+typedef int (*rocprofiler_callback_tracing_operation_args_cb_t)(rocprofiler_callback_tracing_kind_t kind, rocprofiler_tracing_operation_t operation, uint32_t arg_number, const void *const arg_value_addr, int32_t arg_indirection_count, const char *arg_type, const char *arg_name, const char *arg_value_str, int32_t arg_dereference_count, void *data);
+typedef rocprofiler_status_t (*rocprofiler_available_dimensions_cb_t)(rocprofiler_counter_id_t id, const rocprofiler_counter_record_dimension_info_t *dim_info, size_t num_dims, void *user_data);
+typedef rocprofiler_status_t (*rocprofiler_available_counters_cb_t)(rocprofiler_agent_id_t agent_id, rocprofiler_counter_id_t *counters, size_t num_counters, void *user_data);
+typedef rocprofiler_status_t (*rocprofiler_device_counting_agent_cb_t)(rocprofiler_context_id_t context_id, rocprofiler_counter_config_id_t config_id);
+typedef void (*rocprofiler_device_counting_service_cb_t)(rocprofiler_context_id_t context_id, rocprofiler_agent_id_t agent_id, rocprofiler_device_counting_agent_cb_t set_config, void *user_data);
+typedef rocprofiler_status_t (*rocprofiler_agent_set_profile_callback_t)(rocprofiler_context_id_t, rocprofiler_counter_config_id_t);
+typedef void (*rocprofiler_dispatch_counting_service_cb_t)(rocprofiler_dispatch_counting_service_data_t dispatch_data, rocprofiler_counter_config_id_t *config, rocprofiler_user_data_t *user_data, void *callback_data_args);
+typedef void (*rocprofiler_dispatch_counting_record_cb_t)(rocprofiler_dispatch_counting_service_data_t dispatch_data, rocprofiler_counter_record_t *record_data, size_t record_count, rocprofiler_user_data_t user_data, void *callback_data_args);
+typedef int (*rocprofiler_external_correlation_id_request_cb_t)(rocprofiler_thread_id_t thread_id, rocprofiler_context_id_t context_id, rocprofiler_external_correlation_id_request_kind_t kind, rocprofiler_tracing_operation_t operation, uint64_t internal_corr_id_value, rocprofiler_user_data_t *external_corr_id_value, void *data);
+typedef void (*rocprofiler_intercept_library_cb_t)(rocprofiler_intercept_table_t type, uint64_t lib_version, uint64_t lib_instance, void **tables, uint64_t num_tables, void *user_data);
+typedef void (*rocprofiler_internal_thread_library_cb_t)(rocprofiler_runtime_library_t, void *);
+typedef rocprofiler_status_t (*rocprofiler_available_pc_sampling_configurations_cb_t)(const rocprofiler_pc_sampling_configuration_t *configs, size_t num_config, void *user_data);
+typedef void (*rocprofiler_client_finalize_t)(rocprofiler_client_id_t);
+typedef int (*rocprofiler_tool_initialize_t)(rocprofiler_client_finalize_t finalize_func, void *tool_data);
+typedef void (*rocprofiler_tool_finalize_t)(void *tool_data);
+typedef rocprofiler_tool_configure_result_t *(*rocprofiler_configure_func_t)(uint32_t version, const char *runtime_version, uint32_t priority, rocprofiler_client_id_t *client_id);
+union rocprofiler_user_data_t {
+  uint64_t value;
+  void *ptr;
+};
+union rocprofiler_address_t {
+  uint64_t handle;
+  uint64_t value;
+  const void *ptr;
+};
+struct rocprofiler_uuid_t {
+  uint8_t bytes[16];
+};
+struct rocprofiler_version_triplet_t {
+  uint32_t major;
+  uint32_t minor;
+  uint32_t patch;
+};
+struct rocprofiler_context_id_t {
+  uint64_t handle;
+};
+struct rocprofiler_queue_id_t {
+  uint64_t handle;
+};
+struct rocprofiler_stream_id_t {
+  uint64_t handle;
+};
+struct rocprofiler_correlation_id_t {
+  uint64_t internal;
+  rocprofiler_user_data_t external;
+  uint64_t ancestor;
+};
+struct rocprofiler_async_correlation_id_t {
+  uint64_t internal;
+  rocprofiler_user_data_t external;
+};
+struct rocprofiler_buffer_id_t {
+  uint64_t handle;
+};
+struct rocprofiler_agent_id_t {
+  uint64_t handle;
+};
+struct rocprofiler_counter_id_t {
+  uint64_t handle;
+};
+struct rocprofiler_counter_config_id_t {
+  uint64_t handle;
+};
+struct rocprofiler_dim3_t {
+  uint32_t x;
+  uint32_t y;
+  uint32_t z;
+};
+struct rocprofiler_callback_tracing_record_t {
+  rocprofiler_context_id_t context_id;
+  rocprofiler_thread_id_t thread_id;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_callback_tracing_kind_t kind;
+  rocprofiler_tracing_operation_t operation;
+  rocprofiler_callback_phase_t phase;
+  void *payload;
+};
+struct rocprofiler_record_header_t {
+  __extension__ union { __extension__ struct { uint32_t category; uint32_t kind; }; uint64_t hash; };
+  void *payload;
+};
+struct rocprofiler_kernel_dispatch_info_t {
+  uint64_t size;
+  rocprofiler_agent_id_t agent_id;
+  rocprofiler_queue_id_t queue_id;
+  rocprofiler_kernel_id_t kernel_id;
+  rocprofiler_dispatch_id_t dispatch_id;
+  uint32_t private_segment_size;
+  uint32_t group_segment_size;
+  rocprofiler_dim3_t workgroup_size;
+  rocprofiler_dim3_t grid_size;
+  uint8_t reserved_padding[56];
+};
+struct rocprofiler_counter_record_dimension_info_t {
+  const char *name;
+  size_t instance_size;
+  rocprofiler_counter_dimension_id_t id;
+};
+struct rocprofiler_counter_record_t {
+  rocprofiler_counter_instance_id_t id;
+  double counter_value;
+  rocprofiler_dispatch_id_t dispatch_id;
+  rocprofiler_user_data_t user_data;
+  rocprofiler_agent_id_t agent_id;
+};
+struct rocprofiler_agent_cache_t {
+  uint64_t processor_id_low;
+  uint64_t size;
+  uint32_t level;
+  uint32_t cache_line_size;
+  uint32_t cache_lines_per_tag;
+  uint32_t association;
+  uint32_t latency;
+  WAVETAP_KMT(HsaCacheType, uint32_t) type;
+};
+struct rocprofiler_agent_io_link_t {
+  WAVETAP_KMT(HSA_IOLINKTYPE, uint32_t) type;
+  uint32_t version_major;
+  uint32_t version_minor;
+  uint32_t node_from;
+  uint32_t node_to;
+  uint32_t weight;
+  uint32_t min_latency;
+  uint32_t max_latency;
+  uint32_t min_bandwidth;
+  uint32_t max_bandwidth;
+  uint32_t recommended_transfer_size;
+  WAVETAP_KMT(HSA_LINKPROPERTY, uint32_t) flags;
+};
+struct rocprofiler_agent_mem_bank_t {
+  WAVETAP_KMT(HSA_HEAPTYPE, uint32_t) heap_type;
+  WAVETAP_KMT(HSA_MEMORYPROPERTY, uint32_t) flags;
+  uint32_t width;
+  uint32_t mem_clk_max;
+  uint64_t size_in_bytes;
+};
+struct rocprofiler_agent_runtime_visiblity_t {
+  uint32_t hsa : 1;
+  uint32_t hip : 1;
+  uint32_t rccl : 1;
+  uint32_t rocdecode : 1;
+  uint32_t reserved : 28;
+};
+struct rocprofiler_agent_v0_t {
+  uint64_t size;
+  rocprofiler_agent_id_t id;
+  rocprofiler_agent_type_t type;
+  uint32_t cpu_cores_count;
+  uint32_t simd_count;
+  uint32_t mem_banks_count;
+  uint32_t caches_count;
+  uint32_t io_links_count;
+  uint32_t cpu_core_id_base;
+  uint32_t simd_id_base;
+  uint32_t max_waves_per_simd;
+  uint32_t lds_size_in_kb;
+  uint32_t gds_size_in_kb;
+  uint32_t num_gws;
+  uint32_t wave_front_size;
+  uint32_t num_xcc;
+  uint32_t cu_count;
+  uint32_t array_count;
+  uint32_t num_shader_banks;
+  uint32_t simd_arrays_per_engine;
+  uint32_t cu_per_simd_array;
+  uint32_t simd_per_cu;
+  uint32_t max_slots_scratch_cu;
+  uint32_t gfx_target_version;
+  uint16_t vendor_id;
+  uint16_t device_id;
+  uint32_t location_id;
+  uint32_t domain;
+  uint32_t drm_render_minor;
+  uint32_t num_sdma_engines;
+  uint32_t num_sdma_xgmi_engines;
+  uint32_t num_sdma_queues_per_engine;
+  uint32_t num_cp_queues;
+  uint32_t max_engine_clk_ccompute;
+  uint32_t max_engine_clk_fcompute;
+  WAVETAP_KMT(HSA_ENGINE_VERSION, uint32_t) sdma_fw_version;
+  WAVETAP_KMT(HSA_ENGINE_ID, uint32_t) fw_version;
+  WAVETAP_KMT(HSA_CAPABILITY, uint32_t) capability;
+  uint32_t cu_per_engine;
+  uint32_t max_waves_per_cu;
+  uint32_t family_id;
+  uint32_t workgroup_max_size;
+  uint32_t grid_max_size;
+  uint64_t local_mem_size;
+  uint64_t hive_id;
+  uint64_t gpu_id;
+  rocprofiler_dim3_t workgroup_max_dim;
+  rocprofiler_dim3_t grid_max_dim;
+  const rocprofiler_agent_mem_bank_t *mem_banks;
+  const rocprofiler_agent_cache_t *caches;
+  const rocprofiler_agent_io_link_t *io_links;
+  const char *name;
+  const char *vendor_name;
+  const char *product_name;
+  const char *model_name;
+  uint32_t node_id;
+  int32_t logical_node_id;
+  int32_t logical_node_type_id;
+  rocprofiler_agent_runtime_visiblity_t runtime_visibility;
+  rocprofiler_uuid_t uuid;
+};
+struct rocprofiler_hip_api_no_args {
+  char empty;
+};
+union rocprofiler_hip_api_retval_t {
+  uint64_t uint64_t_retval;
+  int int_retval;
+  const char *const_charp_retval;
+  WAVETAP_HIP(hipError_t, int32_t) hipError_t_retval;
+  WAVETAP_HIP(hipChannelFormatDesc, WAVETAP_WORDS(uint32_t, 5)) hipChannelFormatDesc_retval;
+  void **voidpp_retval;
+};
+union rocprofiler_hip_api_args_t {
+  struct { WAVETAP_HIP(dim3 *, void *) gridDim; WAVETAP_HIP(dim3 *, void *) blockDim; size_t *sharedMem; WAVETAP_HIP(hipStream_t *, void *) stream; } __hipPopCallConfiguration;
+  struct { rocprofiler_dim3_t gridDim; rocprofiler_dim3_t blockDim; size_t sharedMem; WAVETAP_HIP(hipStream_t, void *) stream; } __hipPushCallConfiguration;
+  struct { const void *data; } __hipRegisterFatBinary;
+  struct { void **modules; const void *hostFunction; char *deviceFunction; const char *deviceName; unsigned int threadLimit; WAVETAP_HIP(uint3 *, void *) tid; WAVETAP_HIP(uint3 *, void *) bid; WAVETAP_HIP(dim3 *, void *) blockDim; WAVETAP_HIP(dim3 *, void *) gridDim; int *wSize; } __hipRegisterFunction;
+  struct { void *hipModule; void **pointer; void *init_value; const char *name; size_t size; unsigned int align; } __hipRegisterManagedVar;
+  struct { void **modules; void *var; char *hostVar; char *deviceVar; int type; int ext; } __hipRegisterSurface;
+  struct { void **modules; void *var; char *hostVar; char *deviceVar; int type; int norm; int ext; } __hipRegisterTexture;
+  struct { void **modules; void *var; char *hostVar; char *deviceVar; int ext; size_t size; int constant; int global; } __hipRegisterVar;
+  struct { void **modules; } __hipUnregisterFatBinary;
+  struct { uint32_t id; } hipApiName;
+  struct { WAVETAP_HIP(hipArray_t *, void *) array; WAVETAP_HIP(const HIP_ARRAY3D_DESCRIPTOR *, const void *) pAllocateArray; } hipArray3DCreate;
+  struct { WAVETAP_HIP(HIP_ARRAY3D_DESCRIPTOR *, void *) pArrayDescriptor; WAVETAP_HIP(hipArray_t, void *) array; } hipArray3DGetDescriptor;
+  struct { WAVETAP_HIP(hipArray_t *, void *) pHandle; WAVETAP_HIP(const HIP_ARRAY_DESCRIPTOR *, const void *) pAllocateArray; } hipArrayCreate;
+  struct { WAVETAP_HIP(hipArray_t, void *) array; } hipArrayDestroy;
+  struct { WAVETAP_HIP(HIP_ARRAY_DESCRIPTOR *, void *) pArrayDescriptor; WAVETAP_HIP(hipArray_t, void *) array; } hipArrayGetDescriptor;
+  struct { WAVETAP_HIP(hipChannelFormatDesc *, void *) desc; WAVETAP_HIP(hipExtent *, void *) extent; unsigned int *flags; WAVETAP_HIP(hipArray_t, void *) array; } hipArrayGetInfo;
+  struct { size_t *offset; WAVETAP_HIP(const textureReference *, const void *) tex; const void *devPtr; WAVETAP_HIP(const hipChannelFormatDesc *, const void *) desc; size_t size; } hipBindTexture;
+  struct { size_t *offset; WAVETAP_HIP(const textureReference *, const void *) tex; const void *devPtr; WAVETAP_HIP(const hipChannelFormatDesc *, const void *) desc; size_t width; size_t height; size_t pitch; } hipBindTexture2D;
+  struct { WAVETAP_HIP(const textureReference *, const void *) tex; WAVETAP_HIP(hipArray_const_t, void *) array; WAVETAP_HIP(const hipChannelFormatDesc *, const void *) desc; } hipBindTextureToArray;
+  struct { WAVETAP_HIP(const textureReference *, const void *) tex; WAVETAP_HIP(hipMipmappedArray_const_t, void *) mipmappedArray; WAVETAP_HIP(const hipChannelFormatDesc *, const void *) desc; } hipBindTextureToMipmappedArray;
+  struct { int *device; WAVETAP_HIP(const hipDeviceProp_tR0600 *, const void *) prop; } hipChooseDeviceR0600;
+  struct { int *device; const void *prop; } hipChooseDeviceR0000;
+  struct { rocprofiler_dim3_t gridDim; rocprofiler_dim3_t blockDim; size_t sharedMem; WAVETAP_HIP(hipStream_t, void *) stream; } hipConfigureCall;
+  struct { WAVETAP_HIP(hipSurfaceObject_t *, void *) pSurfObject; WAVETAP_HIP(const hipResourceDesc *, const void *) pResDesc; } hipCreateSurfaceObject;
+  struct { WAVETAP_HIP(hipTextureObject_t *, void *) pTexObject; WAVETAP_HIP(const hipResourceDesc *, const void *) pResDesc; WAVETAP_HIP(const hipTextureDesc *, const void *) pTexDesc; WAVETAP_HIP(const struct hipResourceViewDesc *, const void *) pResViewDesc; } hipCreateTextureObject;
+  struct { WAVETAP_HIP(hipCtx_t *, void *) ctx; unsigned int flags; WAVETAP_HIP(hipDevice_t, int32_t) device; } hipCtxCreate;
+  struct { WAVETAP_HIP(hipCtx_t, void *) ctx; } hipCtxDestroy;
+  struct { WAVETAP_HIP(hipCtx_t, void *) peerCtx; } hipCtxDisablePeerAccess;
+  struct { WAVETAP_HIP(hipCtx_t, void *) peerCtx; unsigned int flags; } hipCtxEnablePeerAccess;
+  struct { WAVETAP_HIP(hipCtx_t, void *) ctx; unsigned int *apiVersion; } hipCtxGetApiVersion;
+  struct { WAVETAP_HIP(hipFuncCache_t *, void *) cacheConfig; } hipCtxGetCacheConfig;
+  struct { WAVETAP_HIP(hipCtx_t *, void *) ctx; } hipCtxGetCurrent;
+  struct { WAVETAP_HIP(hipDevice_t *, void *) device; } hipCtxGetDevice;
+  struct { unsigned int *flags; } hipCtxGetFlags;
+  struct { WAVETAP_HIP(hipSharedMemConfig *, void *) pConfig; } hipCtxGetSharedMemConfig;
+  struct { WAVETAP_HIP(hipCtx_t *, void *) ctx; } hipCtxPopCurrent;
+  struct { WAVETAP_HIP(hipCtx_t, void *) ctx; } hipCtxPushCurrent;
+  struct { WAVETAP_HIP(hipFuncCache_t, int32_t) cacheConfig; } hipCtxSetCacheConfig;
+  struct { WAVETAP_HIP(hipCtx_t, void *) ctx; } hipCtxSetCurrent;
+  struct { WAVETAP_HIP(hipSharedMemConfig, int32_t) config; } hipCtxSetSharedMemConfig;
+  struct { rocprofiler_hip_api_no_args no_args; } hipCtxSynchronize;
+  struct { WAVETAP_HIP(hipExternalMemory_t, void *) extMem; } hipDestroyExternalMemory;
+  struct { WAVETAP_HIP(hipExternalSemaphore_t, void *) extSem; } hipDestroyExternalSemaphore;
+  struct { WAVETAP_HIP(hipSurfaceObject_t, void *) surfaceObject; } hipDestroySurfaceObject;
+  struct { WAVETAP_HIP(hipTextureObject_t, void *) textureObject; } hipDestroyTextureObject;
+  struct { int *canAccessPeer; int deviceId; int peerDeviceId; } hipDeviceCanAccessPeer;
+  struct { int *major; int *minor; WAVETAP_HIP(hipDevice_t, int32_t) device; } hipDeviceComputeCapability;
+  struct { int peerDeviceId; } hipDeviceDisablePeerAccess;
+  struct { int peerDeviceId; unsigned int flags; } hipDeviceEnablePeerAccess;
+  struct { WAVETAP_HIP(hipDevice_t *, void *) device; int ordinal; } hipDeviceGet;
+  struct { int *pi; WAVETAP_HIP(hipDeviceAttribute_t, int32_t) attr; int deviceId; } hipDeviceGetAttribute;
+  struct { int *device; const char *pciBusId; } hipDeviceGetByPCIBusId;
+  struct { WAVETAP_HIP(hipFuncCache_t *, void *) cacheConfig; } hipDeviceGetCacheConfig;
+  struct { WAVETAP_HIP(hipMemPool_t *, void *) mem_pool; int device; } hipDeviceGetDefaultMemPool;
+  struct { int device; WAVETAP_HIP(hipGraphMemAttributeType, int32_t) attr; void *value; } hipDeviceGetGraphMemAttribute;
+  struct { size_t *pValue; WAVETAP_HIP(enum hipLimit_t, int32_t) limit; } hipDeviceGetLimit;
+  struct { WAVETAP_HIP(hipMemPool_t *, void *) mem_pool; int device; } hipDeviceGetMemPool;
+  struct { void *name; int len; WAVETAP_HIP(hipDevice_t, int32_t) device; } hipDeviceGetName;
+  struct { int *value; WAVETAP_HIP(hipDeviceP2PAttr, int32_t) attr; int srcDevice; int dstDevice; } hipDeviceGetP2PAttribute;
+  struct { void *pciBusId; int len; int device; } hipDeviceGetPCIBusId;
+  struct { WAVETAP_HIP(hipSharedMemConfig *, void *) pConfig; } hipDeviceGetSharedMemConfig;
+  struct { int *leastPriority; int *greatestPriority; } hipDeviceGetStreamPriorityRange;
+  struct { WAVETAP_HIP(hipUUID *, void *) uuid; WAVETAP_HIP(hipDevice_t, int32_t) device; } hipDeviceGetUuid;
+  struct { int device; } hipDeviceGraphMemTrim;
+  struct { WAVETAP_HIP(hipDevice_t, int32_t) dev; unsigned int *flags; int *active; } hipDevicePrimaryCtxGetState;
+  struct { WAVETAP_HIP(hipDevice_t, int32_t) dev; } hipDevicePrimaryCtxRelease;
+  struct { WAVETAP_HIP(hipDevice_t, int32_t) dev; } hipDevicePrimaryCtxReset;
+  struct { WAVETAP_HIP(hipCtx_t *, void *) pctx; WAVETAP_HIP(hipDevice_t, int32_t) dev; } hipDevicePrimaryCtxRetain;
+  struct { WAVETAP_HIP(hipDevice_t, int32_t) dev; unsigned int flags; } hipDevicePrimaryCtxSetFlags;
+  struct { rocprofiler_hip_api_no_args no_args; } hipDeviceReset;
+  struct { WAVETAP_HIP(hipFuncCache_t, int32_t) cacheConfig; } hipDeviceSetCacheConfig;
+  struct { int device; WAVETAP_HIP(hipGraphMemAttributeType, int32_t) attr; void *value; } hipDeviceSetGraphMemAttribute;
+  struct { WAVETAP_HIP(enum hipLimit_t, int32_t) limit; size_t value; } hipDeviceSetLimit;
+  struct { int device; WAVETAP_HIP(hipMemPool_t, void *) mem_pool; } hipDeviceSetMemPool;
+  struct { WAVETAP_HIP(hipSharedMemConfig, int32_t) config; } hipDeviceSetSharedMemConfig;
+  struct { rocprofiler_hip_api_no_args no_args; } hipDeviceSynchronize;
+  struct { size_t *bytes; WAVETAP_HIP(hipDevice_t, int32_t) device; } hipDeviceTotalMem;
+  struct { int *driverVersion; } hipDriverGetVersion;
+  struct { WAVETAP_HIP(hipError_t, int32_t) hipError; const char **errorString; } hipDrvGetErrorName;
+  struct { WAVETAP_HIP(hipError_t, int32_t) hipError; const char **errorString; } hipDrvGetErrorString;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) phGraphNode; WAVETAP_HIP(hipGraph_t, void *) hGraph; WAVETAP_HIP(const hipGraphNode_t *, const void *) dependencies; size_t numDependencies; WAVETAP_HIP(const HIP_MEMCPY3D *, const void *) copyParams; WAVETAP_HIP(hipCtx_t, void *) ctx; } hipDrvGraphAddMemcpyNode;
+  struct { WAVETAP_HIP(const hip_Memcpy2D *, const void *) pCopy; } hipDrvMemcpy2DUnaligned;
+  struct { WAVETAP_HIP(const HIP_MEMCPY3D *, const void *) pCopy; } hipDrvMemcpy3D;
+  struct { WAVETAP_HIP(const HIP_MEMCPY3D *, const void *) pCopy; WAVETAP_HIP(hipStream_t, void *) stream; } hipDrvMemcpy3DAsync;
+  struct { unsigned int numAttributes; WAVETAP_HIP(hipPointer_attribute *, void *) attributes; void **data; WAVETAP_HIP(hipDeviceptr_t, void *) ptr; } hipDrvPointerGetAttributes;
+  struct { WAVETAP_HIP(hipEvent_t *, void *) event; } hipEventCreate;
+  struct { WAVETAP_HIP(hipEvent_t *, void *) event; unsigned int flags; } hipEventCreateWithFlags;
+  struct { WAVETAP_HIP(hipEvent_t, void *) event; } hipEventDestroy;
+  struct { float *ms; WAVETAP_HIP(hipEvent_t, void *) start; WAVETAP_HIP(hipEvent_t, void *) stop; } hipEventElapsedTime;
+  struct { WAVETAP_HIP(hipEvent_t, void *) event; } hipEventQuery;
+  struct { WAVETAP_HIP(hipEvent_t, void *) event; WAVETAP_HIP(hipStream_t, void *) stream; } hipEventRecord;
+  struct { WAVETAP_HIP(hipEvent_t, void *) event; } hipEventSynchronize;
+  struct { int device1; int device2; uint32_t *linktype; uint32_t *hopcount; } hipExtGetLinkTypeAndHopCount;
+  struct { const void *function_address; rocprofiler_dim3_t numBlocks; rocprofiler_dim3_t dimBlocks; void **args; size_t sharedMemBytes; WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipEvent_t, void *) startEvent; WAVETAP_HIP(hipEvent_t, void *) stopEvent; int flags; } hipExtLaunchKernel;
+  struct { WAVETAP_HIP(hipLaunchParams *, void *) launchParamsList; int numDevices; unsigned int flags; } hipExtLaunchMultiKernelMultiDevice;
+  struct { void **ptr; size_t sizeBytes; unsigned int flags; } hipExtMallocWithFlags;
+  struct { WAVETAP_HIP(hipStream_t *, void *) stream; uint32_t cuMaskSize; const uint32_t *cuMask; } hipExtStreamCreateWithCUMask;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; uint32_t cuMaskSize; uint32_t *cuMask; } hipExtStreamGetCUMask;
+  struct { void **devPtr; WAVETAP_HIP(hipExternalMemory_t, void *) extMem; WAVETAP_HIP(const hipExternalMemoryBufferDesc *, const void *) bufferDesc; } hipExternalMemoryGetMappedBuffer;
+  struct { void *ptr; } hipFree;
+  struct { WAVETAP_HIP(hipArray_t, void *) array; } hipFreeArray;
+  struct { void *dev_ptr; WAVETAP_HIP(hipStream_t, void *) stream; } hipFreeAsync;
+  struct { void *ptr; } hipFreeHost;
+  struct { WAVETAP_HIP(hipMipmappedArray_t, void *) mipmappedArray; } hipFreeMipmappedArray;
+  struct { int *value; WAVETAP_HIP(hipFunction_attribute, int32_t) attrib; WAVETAP_HIP(hipFunction_t, void *) hfunc; } hipFuncGetAttribute;
+  struct { WAVETAP_HIP(struct hipFuncAttributes *, void *) attr; const void *func; } hipFuncGetAttributes;
+  struct { const void *func; WAVETAP_HIP(hipFuncAttribute, int32_t) attr; int value; } hipFuncSetAttribute;
+  struct { const void *func; WAVETAP_HIP(hipFuncCache_t, int32_t) config; } hipFuncSetCacheConfig;
+  struct { const void *func; WAVETAP_HIP(hipSharedMemConfig, int32_t) config; } hipFuncSetSharedMemConfig;
+  struct { unsigned int *pHipDeviceCount; int *pHipDevices; unsigned int hipDeviceCount; int32_t deviceList; } hipGLGetDevices;
+  struct { WAVETAP_HIP(hipChannelFormatDesc *, void *) desc; WAVETAP_HIP(hipArray_const_t, void *) array; } hipGetChannelDesc;
+  struct { int *deviceId; } hipGetDevice;
+  struct { int *count; } hipGetDeviceCount;
+  struct { unsigned int *flags; } hipGetDeviceFlags;
+  struct { WAVETAP_HIP(hipDeviceProp_tR0600 *, void *) prop; int deviceId; } hipGetDevicePropertiesR0600;
+  struct { void *prop; int deviceId; } hipGetDevicePropertiesR0000;
+  struct { WAVETAP_HIP(hipError_t, int32_t) hip_error; } hipGetErrorName;
+  struct { WAVETAP_HIP(hipError_t, int32_t) hipError; } hipGetErrorString;
+  struct { rocprofiler_hip_api_no_args no_args; } hipGetLastError;
+  struct { WAVETAP_HIP(hipArray_t *, void *) levelArray; WAVETAP_HIP(hipMipmappedArray_const_t, void *) mipmappedArray; unsigned int level; } hipGetMipmappedArrayLevel;
+  struct { void **devPtr; const void *symbol; } hipGetSymbolAddress;
+  struct { size_t *size; const void *symbol; } hipGetSymbolSize;
+  struct { size_t *offset; WAVETAP_HIP(const textureReference *, const void *) texref; } hipGetTextureAlignmentOffset;
+  struct { WAVETAP_HIP(hipResourceDesc *, void *) pResDesc; WAVETAP_HIP(hipTextureObject_t, void *) textureObject; } hipGetTextureObjectResourceDesc;
+  struct { WAVETAP_HIP(struct hipResourceViewDesc *, void *) pResViewDesc; WAVETAP_HIP(hipTextureObject_t, void *) textureObject; } hipGetTextureObjectResourceViewDesc;
+  struct { WAVETAP_HIP(hipTextureDesc *, void *) pTexDesc; WAVETAP_HIP(hipTextureObject_t, void *) textureObject; } hipGetTextureObjectTextureDesc;
+  struct { WAVETAP_HIP(const textureReference **, const void *) texref; const void *symbol; } hipGetTextureReference;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(hipGraph_t, void *) childGraph; } hipGraphAddChildGraphNode;
+  struct { WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) from; WAVETAP_HIP(const hipGraphNode_t *, const void *) to; size_t numDependencies; } hipGraphAddDependencies;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; } hipGraphAddEmptyNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(hipEvent_t, void *) event; } hipGraphAddEventRecordNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(hipEvent_t, void *) event; } hipGraphAddEventWaitNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(const hipHostNodeParams *, const void *) pNodeParams; } hipGraphAddHostNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(const hipKernelNodeParams *, const void *) pNodeParams; } hipGraphAddKernelNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(hipMemAllocNodeParams *, void *) pNodeParams; } hipGraphAddMemAllocNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; void *dev_ptr; } hipGraphAddMemFreeNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(const hipMemcpy3DParms *, const void *) pCopyParams; } hipGraphAddMemcpyNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; void *dst; const void *src; size_t count; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipGraphAddMemcpyNode1D;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; void *dst; const void *symbol; size_t count; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipGraphAddMemcpyNodeFromSymbol;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; const void *symbol; const void *src; size_t count; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipGraphAddMemcpyNodeToSymbol;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(const hipMemsetParams *, const void *) pMemsetParams; } hipGraphAddMemsetNode;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipGraph_t *, void *) pGraph; } hipGraphChildGraphNodeGetGraph;
+  struct { WAVETAP_HIP(hipGraph_t *, void *) pGraphClone; WAVETAP_HIP(hipGraph_t, void *) originalGraph; } hipGraphClone;
+  struct { WAVETAP_HIP(hipGraph_t *, void *) pGraph; unsigned int flags; } hipGraphCreate;
+  struct { WAVETAP_HIP(hipGraph_t, void *) graph; const char *path; unsigned int flags; } hipGraphDebugDotPrint;
+  struct { WAVETAP_HIP(hipGraph_t, void *) graph; } hipGraphDestroy;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; } hipGraphDestroyNode;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipEvent_t *, void *) event_out; } hipGraphEventRecordNodeGetEvent;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipEvent_t, void *) event; } hipGraphEventRecordNodeSetEvent;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipEvent_t *, void *) event_out; } hipGraphEventWaitNodeGetEvent;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipEvent_t, void *) event; } hipGraphEventWaitNodeSetEvent;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipGraph_t, void *) childGraph; } hipGraphExecChildGraphNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) graphExec; } hipGraphExecDestroy;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(hipEvent_t, void *) event; } hipGraphExecEventRecordNodeSetEvent;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(hipEvent_t, void *) event; } hipGraphExecEventWaitNodeSetEvent;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(const hipHostNodeParams *, const void *) pNodeParams; } hipGraphExecHostNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(const hipKernelNodeParams *, const void *) pNodeParams; } hipGraphExecKernelNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipMemcpy3DParms *, void *) pNodeParams; } hipGraphExecMemcpyNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) node; void *dst; const void *src; size_t count; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipGraphExecMemcpyNodeSetParams1D;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) node; void *dst; const void *symbol; size_t count; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipGraphExecMemcpyNodeSetParamsFromSymbol;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) node; const void *symbol; const void *src; size_t count; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipGraphExecMemcpyNodeSetParamsToSymbol;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(const hipMemsetParams *, const void *) pNodeParams; } hipGraphExecMemsetNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraph_t, void *) hGraph; WAVETAP_HIP(hipGraphNode_t *, void *) hErrorNode_out; WAVETAP_HIP(hipGraphExecUpdateResult *, void *) updateResult_out; } hipGraphExecUpdate;
+  struct { WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(hipGraphNode_t *, void *) from; WAVETAP_HIP(hipGraphNode_t *, void *) to; size_t *numEdges; } hipGraphGetEdges;
+  struct { WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(hipGraphNode_t *, void *) nodes; size_t *numNodes; } hipGraphGetNodes;
+  struct { WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(hipGraphNode_t *, void *) pRootNodes; size_t *pNumRootNodes; } hipGraphGetRootNodes;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipHostNodeParams *, void *) pNodeParams; } hipGraphHostNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(const hipHostNodeParams *, const void *) pNodeParams; } hipGraphHostNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t *, void *) pGraphExec; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(hipGraphNode_t *, void *) pErrorNode; void *pLogBuffer; size_t bufferSize; } hipGraphInstantiate;
+  struct { WAVETAP_HIP(hipGraphExec_t *, void *) pGraphExec; WAVETAP_HIP(hipGraph_t, void *) graph; unsigned long long flags; } hipGraphInstantiateWithFlags;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hSrc; WAVETAP_HIP(hipGraphNode_t, void *) hDst; } hipGraphKernelNodeCopyAttributes;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; int32_t attr; void *value; } hipGraphKernelNodeGetAttribute;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipKernelNodeParams *, void *) pNodeParams; } hipGraphKernelNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; int32_t attr; const void *value; } hipGraphKernelNodeSetAttribute;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(const hipKernelNodeParams *, const void *) pNodeParams; } hipGraphKernelNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) graphExec; WAVETAP_HIP(hipStream_t, void *) stream; } hipGraphLaunch;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipMemAllocNodeParams *, void *) pNodeParams; } hipGraphMemAllocNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; void *dev_ptr; } hipGraphMemFreeNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipMemcpy3DParms *, void *) pNodeParams; } hipGraphMemcpyNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(const hipMemcpy3DParms *, const void *) pNodeParams; } hipGraphMemcpyNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; void *dst; const void *src; size_t count; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipGraphMemcpyNodeSetParams1D;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; void *dst; const void *symbol; size_t count; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipGraphMemcpyNodeSetParamsFromSymbol;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; const void *symbol; const void *src; size_t count; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipGraphMemcpyNodeSetParamsToSymbol;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipMemsetParams *, void *) pNodeParams; } hipGraphMemsetNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(const hipMemsetParams *, const void *) pNodeParams; } hipGraphMemsetNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pNode; WAVETAP_HIP(hipGraphNode_t, void *) originalNode; WAVETAP_HIP(hipGraph_t, void *) clonedGraph; } hipGraphNodeFindInClone;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipGraphNode_t *, void *) pDependencies; size_t *pNumDependencies; } hipGraphNodeGetDependencies;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipGraphNode_t *, void *) pDependentNodes; size_t *pNumDependentNodes; } hipGraphNodeGetDependentNodes;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) hNode; unsigned int *isEnabled; } hipGraphNodeGetEnabled;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipGraphNodeType *, void *) pType; } hipGraphNodeGetType;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) hNode; unsigned int isEnabled; } hipGraphNodeSetEnabled;
+  struct { WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(hipUserObject_t, void *) object; unsigned int count; } hipGraphReleaseUserObject;
+  struct { WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) from; WAVETAP_HIP(const hipGraphNode_t *, const void *) to; size_t numDependencies; } hipGraphRemoveDependencies;
+  struct { WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(hipUserObject_t, void *) object; unsigned int count; unsigned int flags; } hipGraphRetainUserObject;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) graphExec; WAVETAP_HIP(hipStream_t, void *) stream; } hipGraphUpload;
+  struct { WAVETAP_HIP(hipGraphicsResource **, void **) resource; int32_t buffer; unsigned int flags; } hipGraphicsGLRegisterBuffer;
+  struct { WAVETAP_HIP(hipGraphicsResource **, void **) resource; int32_t image; int32_t target; unsigned int flags; } hipGraphicsGLRegisterImage;
+  struct { int count; WAVETAP_HIP(hipGraphicsResource_t *, void *) resources; WAVETAP_HIP(hipStream_t, void *) stream; } hipGraphicsMapResources;
+  struct { void **devPtr; size_t *size; WAVETAP_HIP(hipGraphicsResource_t, void *) resource; } hipGraphicsResourceGetMappedPointer;
+  struct { WAVETAP_HIP(hipArray_t *, void *) array; WAVETAP_HIP(hipGraphicsResource_t, void *) resource; unsigned int arrayIndex; unsigned int mipLevel; } hipGraphicsSubResourceGetMappedArray;
+  struct { int count; WAVETAP_HIP(hipGraphicsResource_t *, void *) resources; WAVETAP_HIP(hipStream_t, void *) stream; } hipGraphicsUnmapResources;
+  struct { WAVETAP_HIP(hipGraphicsResource_t, void *) resource; } hipGraphicsUnregisterResource;
+  struct { void **ptr; size_t size; unsigned int flags; } hipHostAlloc;
+  struct { void *ptr; } hipHostFree;
+  struct { void **devPtr; void *hstPtr; unsigned int flags; } hipHostGetDevicePointer;
+  struct { unsigned int *flagsPtr; void *hostPtr; } hipHostGetFlags;
+  struct { void **ptr; size_t size; unsigned int flags; } hipHostMalloc;
+  struct { void *hostPtr; size_t sizeBytes; unsigned int flags; } hipHostRegister;
+  struct { void *hostPtr; } hipHostUnregister;
+  struct { WAVETAP_HIP(hipExternalMemory_t *, void *) extMem_out; WAVETAP_HIP(const hipExternalMemoryHandleDesc *, const void *) memHandleDesc; } hipImportExternalMemory;
+  struct { WAVETAP_HIP(hipExternalSemaphore_t *, void *) extSem_out; WAVETAP_HIP(const hipExternalSemaphoreHandleDesc *, const void *) semHandleDesc; } hipImportExternalSemaphore;
+  struct { unsigned int flags; } hipInit;
+  struct { void *devPtr; } hipIpcCloseMemHandle;
+  struct { WAVETAP_HIP(hipIpcEventHandle_t *, void *) handle; WAVETAP_HIP(hipEvent_t, void *) event; } hipIpcGetEventHandle;
+  struct { WAVETAP_HIP(hipIpcMemHandle_t *, void *) handle; void *devPtr; } hipIpcGetMemHandle;
+  struct { WAVETAP_HIP(hipEvent_t *, void *) event; WAVETAP_HIP(hipIpcEventHandle_t, WAVETAP_WORDS(uint64_t, 8)) handle; } hipIpcOpenEventHandle;
+  struct { void **devPtr; WAVETAP_HIP(hipIpcMemHandle_t, WAVETAP_WORDS(uint64_t, 8)) handle; unsigned int flags; } hipIpcOpenMemHandle;
+  struct { WAVETAP_HIP(hipFunction_t, void *) func; } hipKernelNameRef;
+  struct { const void *hostFunction; WAVETAP_HIP(hipStream_t, void *) stream; } hipKernelNameRefByPtr;
+  struct { const void *func; } hipLaunchByPtr;
+  struct { const void *func; rocprofiler_dim3_t gridDim; rocprofiler_dim3_t blockDimX; void **kernelParams; unsigned int sharedMemBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipLaunchCooperativeKernel;
+  struct { WAVETAP_HIP(hipLaunchParams *, void *) launchParamsList; int numDevices; unsigned int flags; } hipLaunchCooperativeKernelMultiDevice;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipHostFn_t, void *) fn; void *userData; } hipLaunchHostFunc;
+  struct { const void *function_address; rocprofiler_dim3_t numBlocks; rocprofiler_dim3_t dimBlocks; void **args; size_t sharedMemBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipLaunchKernel;
+  struct { void **ptr; size_t size; } hipMalloc;
+  struct { WAVETAP_HIP(hipPitchedPtr *, void *) pitchedDevPtr; WAVETAP_HIP(hipExtent, WAVETAP_WORDS(uint64_t, 3)) extent; } hipMalloc3D;
+  struct { WAVETAP_HIP(hipArray_t *, void *) array; WAVETAP_HIP(const struct hipChannelFormatDesc *, const void *) desc; WAVETAP_HIP(struct hipExtent, WAVETAP_WORDS(uint64_t, 3)) extent; unsigned int flags; } hipMalloc3DArray;
+  struct { WAVETAP_HIP(hipArray_t *, void *) array; WAVETAP_HIP(const hipChannelFormatDesc *, const void *) desc; size_t width; size_t height; unsigned int flags; } hipMallocArray;
+  struct { void **dev_ptr; size_t size; WAVETAP_HIP(hipStream_t, void *) stream; } hipMallocAsync;
+  struct { void **dev_ptr; size_t size; WAVETAP_HIP(hipMemPool_t, void *) mem_pool; WAVETAP_HIP(hipStream_t, void *) stream; } hipMallocFromPoolAsync;
+  struct { void **ptr; size_t size; } hipMallocHost;
+  struct { void **dev_ptr; size_t size; unsigned int flags; } hipMallocManaged;
+  struct { WAVETAP_HIP(hipMipmappedArray_t *, void *) mipmappedArray; WAVETAP_HIP(const struct hipChannelFormatDesc *, const void *) desc; WAVETAP_HIP(struct hipExtent, WAVETAP_WORDS(uint64_t, 3)) extent; unsigned int numLevels; unsigned int flags; } hipMallocMipmappedArray;
+  struct { void **ptr; size_t *pitch; size_t width; size_t height; } hipMallocPitch;
+  struct { void *devPtr; size_t size; } hipMemAddressFree;
+  struct { void **ptr; size_t size; size_t alignment; void *addr; unsigned long long flags; } hipMemAddressReserve;
+  struct { const void *dev_ptr; size_t count; WAVETAP_HIP(hipMemoryAdvise, int32_t) advice; int device; } hipMemAdvise;
+  struct { void **ptr; size_t size; } hipMemAllocHost;
+  struct { WAVETAP_HIP(hipDeviceptr_t *, void *) dptr; size_t *pitch; size_t widthInBytes; size_t height; unsigned int elementSizeBytes; } hipMemAllocPitch;
+  struct { WAVETAP_HIP(hipMemGenericAllocationHandle_t *, void *) handle; size_t size; WAVETAP_HIP(const hipMemAllocationProp *, const void *) prop; unsigned long long flags; } hipMemCreate;
+  struct { void *shareableHandle; WAVETAP_HIP(hipMemGenericAllocationHandle_t, void *) handle; WAVETAP_HIP(hipMemAllocationHandleType, int32_t) handleType; unsigned long long flags; } hipMemExportToShareableHandle;
+  struct { unsigned long long *flags; WAVETAP_HIP(const hipMemLocation *, const void *) location; void *ptr; } hipMemGetAccess;
+  struct { WAVETAP_HIP(hipDeviceptr_t *, void *) pbase; size_t *psize; WAVETAP_HIP(hipDeviceptr_t, void *) dptr; } hipMemGetAddressRange;
+  struct { size_t *granularity; WAVETAP_HIP(const hipMemAllocationProp *, const void *) prop; WAVETAP_HIP(hipMemAllocationGranularity_flags, int32_t) option; } hipMemGetAllocationGranularity;
+  struct { WAVETAP_HIP(hipMemAllocationProp *, void *) prop; WAVETAP_HIP(hipMemGenericAllocationHandle_t, void *) handle; } hipMemGetAllocationPropertiesFromHandle;
+  struct { size_t *free; size_t *total; } hipMemGetInfo;
+  struct { WAVETAP_HIP(hipMemGenericAllocationHandle_t *, void *) handle; void *osHandle; WAVETAP_HIP(hipMemAllocationHandleType, int32_t) shHandleType; } hipMemImportFromShareableHandle;
+  struct { void *ptr; size_t size; size_t offset; WAVETAP_HIP(hipMemGenericAllocationHandle_t, void *) handle; unsigned long long flags; } hipMemMap;
+  struct { WAVETAP_HIP(hipArrayMapInfo *, void *) mapInfoList; unsigned int count; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemMapArrayAsync;
+  struct { WAVETAP_HIP(hipMemPool_t *, void *) mem_pool; WAVETAP_HIP(const hipMemPoolProps *, const void *) pool_props; } hipMemPoolCreate;
+  struct { WAVETAP_HIP(hipMemPool_t, void *) mem_pool; } hipMemPoolDestroy;
+  struct { WAVETAP_HIP(hipMemPoolPtrExportData *, void *) export_data; void *dev_ptr; } hipMemPoolExportPointer;
+  struct { void *shared_handle; WAVETAP_HIP(hipMemPool_t, void *) mem_pool; WAVETAP_HIP(hipMemAllocationHandleType, int32_t) handle_type; unsigned int flags; } hipMemPoolExportToShareableHandle;
+  struct { WAVETAP_HIP(hipMemAccessFlags *, void *) flags; WAVETAP_HIP(hipMemPool_t, void *) mem_pool; WAVETAP_HIP(hipMemLocation *, void *) location; } hipMemPoolGetAccess;
+  struct { WAVETAP_HIP(hipMemPool_t, void *) mem_pool; WAVETAP_HIP(hipMemPoolAttr, int32_t) attr; void *value; } hipMemPoolGetAttribute;
+  struct { WAVETAP_HIP(hipMemPool_t *, void *) mem_pool; void *shared_handle; WAVETAP_HIP(hipMemAllocationHandleType, int32_t) handle_type; unsigned int flags; } hipMemPoolImportFromShareableHandle;
+  struct { void **dev_ptr; WAVETAP_HIP(hipMemPool_t, void *) mem_pool; WAVETAP_HIP(hipMemPoolPtrExportData *, void *) export_data; } hipMemPoolImportPointer;
+  struct { WAVETAP_HIP(hipMemPool_t, void *) mem_pool; WAVETAP_HIP(const hipMemAccessDesc *, const void *) desc_list; size_t count; } hipMemPoolSetAccess;
+  struct { WAVETAP_HIP(hipMemPool_t, void *) mem_pool; WAVETAP_HIP(hipMemPoolAttr, int32_t) attr; void *value; } hipMemPoolSetAttribute;
+  struct { WAVETAP_HIP(hipMemPool_t, void *) mem_pool; size_t min_bytes_to_hold; } hipMemPoolTrimTo;
+  struct { const void *dev_ptr; size_t count; int device; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemPrefetchAsync;
+  struct { void *ptr; size_t *size; } hipMemPtrGetInfo;
+  struct { void *data; size_t data_size; WAVETAP_HIP(hipMemRangeAttribute, int32_t) attribute; const void *dev_ptr; size_t count; } hipMemRangeGetAttribute;
+  struct { void **data; size_t *data_sizes; WAVETAP_HIP(hipMemRangeAttribute *, void *) attributes; size_t num_attributes; const void *dev_ptr; size_t count; } hipMemRangeGetAttributes;
+  struct { WAVETAP_HIP(hipMemGenericAllocationHandle_t, void *) handle; } hipMemRelease;
+  struct { WAVETAP_HIP(hipMemGenericAllocationHandle_t *, void *) handle; void *addr; } hipMemRetainAllocationHandle;
+  struct { void *ptr; size_t size; WAVETAP_HIP(const hipMemAccessDesc *, const void *) desc; size_t count; } hipMemSetAccess;
+  struct { void *ptr; size_t size; } hipMemUnmap;
+  struct { void *dst; const void *src; size_t sizeBytes; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpy;
+  struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpy2D;
+  struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy2DAsync;
+  struct { void *dst; size_t dpitch; WAVETAP_HIP(hipArray_const_t, void *) src; size_t wOffset; size_t hOffset; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpy2DFromArray;
+  struct { void *dst; size_t dpitch; WAVETAP_HIP(hipArray_const_t, void *) src; size_t wOffset; size_t hOffset; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy2DFromArrayAsync;
+  struct { WAVETAP_HIP(hipArray_t, void *) dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpy2DToArray;
+  struct { WAVETAP_HIP(hipArray_t, void *) dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy2DToArrayAsync;
+  struct { WAVETAP_HIP(const struct hipMemcpy3DParms *, const void *) p; } hipMemcpy3D;
+  struct { WAVETAP_HIP(const struct hipMemcpy3DParms *, const void *) p; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy3DAsync;
+  struct { void *dst; const void *src; size_t sizeBytes; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyAsync;
+  struct { void *dst; WAVETAP_HIP(hipArray_t, void *) srcArray; size_t srcOffset; size_t count; } hipMemcpyAtoH;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; WAVETAP_HIP(hipDeviceptr_t, void *) src; size_t sizeBytes; } hipMemcpyDtoD;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; WAVETAP_HIP(hipDeviceptr_t, void *) src; size_t sizeBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyDtoDAsync;
+  struct { void *dst; WAVETAP_HIP(hipDeviceptr_t, void *) src; size_t sizeBytes; } hipMemcpyDtoH;
+  struct { void *dst; WAVETAP_HIP(hipDeviceptr_t, void *) src; size_t sizeBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyDtoHAsync;
+  struct { void *dst; WAVETAP_HIP(hipArray_const_t, void *) srcArray; size_t wOffset; size_t hOffset; size_t count; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpyFromArray;
+  struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpyFromSymbol;
+  struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyFromSymbolAsync;
+  struct { WAVETAP_HIP(hipArray_t, void *) dstArray; size_t dstOffset; const void *srcHost; size_t count; } hipMemcpyHtoA;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; const void *src; size_t sizeBytes; } hipMemcpyHtoD;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; const void *src; size_t sizeBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyHtoDAsync;
+  struct { WAVETAP_HIP(const hip_Memcpy2D *, const void *) pCopy; } hipMemcpyParam2D;
+  struct { WAVETAP_HIP(const hip_Memcpy2D *, const void *) pCopy; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyParam2DAsync;
+  struct { void *dst; int dstDeviceId; const void *src; int srcDeviceId; size_t sizeBytes; } hipMemcpyPeer;
+  struct { void *dst; int dstDeviceId; const void *src; int srcDevice; size_t sizeBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyPeerAsync;
+  struct { WAVETAP_HIP(hipArray_t, void *) dst; size_t wOffset; size_t hOffset; const void *src; size_t count; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpyToArray;
+  struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpyToSymbol;
+  struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyToSymbolAsync;
+  struct { void *dst; const void *src; size_t sizeBytes; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyWithStream;
+  struct { void *dst; int value; size_t sizeBytes; } hipMemset;
+  struct { void *dst; size_t pitch; int value; size_t width; size_t height; } hipMemset2D;
+  struct { void *dst; size_t pitch; int value; size_t width; size_t height; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemset2DAsync;
+  struct { WAVETAP_HIP(hipPitchedPtr, WAVETAP_WORDS(uint64_t, 4)) pitchedDevPtr; int value; WAVETAP_HIP(hipExtent, WAVETAP_WORDS(uint64_t, 3)) extent; } hipMemset3D;
+  struct { WAVETAP_HIP(hipPitchedPtr, WAVETAP_WORDS(uint64_t, 4)) pitchedDevPtr; int value; WAVETAP_HIP(hipExtent, WAVETAP_WORDS(uint64_t, 3)) extent; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemset3DAsync;
+  struct { void *dst; int value; size_t sizeBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemsetAsync;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dest; unsigned short value; size_t count; } hipMemsetD16;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dest; unsigned short value; size_t count; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemsetD16Async;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dest; int value; size_t count; } hipMemsetD32;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; int value; size_t count; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemsetD32Async;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dest; unsigned char value; size_t count; } hipMemsetD8;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dest; unsigned char value; size_t count; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemsetD8Async;
+  struct { WAVETAP_HIP(hipMipmappedArray_t *, void *) pHandle; WAVETAP_HIP(HIP_ARRAY3D_DESCRIPTOR *, void *) pMipmappedArrayDesc; unsigned int numMipmapLevels; } hipMipmappedArrayCreate;
+  struct { WAVETAP_HIP(hipMipmappedArray_t, void *) hMipmappedArray; } hipMipmappedArrayDestroy;
+  struct { WAVETAP_HIP(hipArray_t *, void *) pLevelArray; WAVETAP_HIP(hipMipmappedArray_t, void *) hMipMappedArray; unsigned int level; } hipMipmappedArrayGetLevel;
+  struct { WAVETAP_HIP(hipFunction_t *, void *) function; WAVETAP_HIP(hipModule_t, void *) module; const char *kname; } hipModuleGetFunction;
+  struct { WAVETAP_HIP(hipDeviceptr_t *, void *) dptr; size_t *bytes; WAVETAP_HIP(hipModule_t, void *) hmod; const char *name; } hipModuleGetGlobal;
+  struct { WAVETAP_HIP(textureReference **, void **) texRef; WAVETAP_HIP(hipModule_t, void *) hmod; const char *name; } hipModuleGetTexRef;
+  struct { WAVETAP_HIP(hipFunction_t, void *) func; unsigned int gridDimX; unsigned int gridDimY; unsigned int gridDimZ; unsigned int blockDimX; unsigned int blockDimY; unsigned int blockDimZ; unsigned int sharedMemBytes; WAVETAP_HIP(hipStream_t, void *) stream; void **kernelParams; } hipModuleLaunchCooperativeKernel;
+  struct { WAVETAP_HIP(hipFunctionLaunchParams *, void *) launchParamsList; unsigned int numDevices; unsigned int flags; } hipModuleLaunchCooperativeKernelMultiDevice;
+  struct { WAVETAP_HIP(hipFunction_t, void *) func; unsigned int gridDimX; unsigned int gridDimY; unsigned int gridDimZ; unsigned int blockDimX; unsigned int blockDimY; unsigned int blockDimZ; unsigned int sharedMemBytes; WAVETAP_HIP(hipStream_t, void *) stream; void **kernelParams; void **extra; } hipModuleLaunchKernel;
+  struct { WAVETAP_HIP(hipModule_t *, void *) module; const char *fname; } hipModuleLoad;
+  struct { WAVETAP_HIP(hipModule_t *, void *) module; const void *image; } hipModuleLoadData;
+  struct { WAVETAP_HIP(hipModule_t *, void *) module; const void *image; unsigned int numOptions; WAVETAP_HIP(hipJitOption *, void *) options; void **optionValues; } hipModuleLoadDataEx;
+  struct { int *numBlocks; WAVETAP_HIP(hipFunction_t, void *) func; int blockSize; size_t dynSharedMemPerBlk; } hipModuleOccupancyMaxActiveBlocksPerMultiprocessor;
+  struct { int *numBlocks; WAVETAP_HIP(hipFunction_t, void *) func; int blockSize; size_t dynSharedMemPerBlk; unsigned int flags; } hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags;
+  struct { int *gridSize; int *blockSize; WAVETAP_HIP(hipFunction_t, void *) func; size_t dynSharedMemPerBlk; int blockSizeLimit; } hipModuleOccupancyMaxPotentialBlockSize;
+  struct { int *gridSize; int *blockSize; WAVETAP_HIP(hipFunction_t, void *) func; size_t dynSharedMemPerBlk; int blockSizeLimit; unsigned int flags; } hipModuleOccupancyMaxPotentialBlockSizeWithFlags;
+  struct { WAVETAP_HIP(hipModule_t, void *) module; } hipModuleUnload;
+  struct { int *numBlocks; const void *func; int blockSize; size_t dynSharedMemPerBlk; } hipOccupancyMaxActiveBlocksPerMultiprocessor;
+  struct { int *numBlocks; const void *func; int blockSize; size_t dynSharedMemPerBlk; unsigned int flags; } hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags;
+  struct { int *gridSize; int *blockSize; const void *func; size_t dynSharedMemPerBlk; int blockSizeLimit; } hipOccupancyMaxPotentialBlockSize;
+  struct { rocprofiler_hip_api_no_args no_args; } hipPeekAtLastError;
+  struct { void *data; WAVETAP_HIP(hipPointer_attribute, int32_t) attribute; WAVETAP_HIP(hipDeviceptr_t, void *) ptr; } hipPointerGetAttribute;
+  struct { WAVETAP_HIP(hipPointerAttribute_t *, void *) attributes; const void *ptr; } hipPointerGetAttributes;
+  struct { const void *value; WAVETAP_HIP(hipPointer_attribute, int32_t) attribute; WAVETAP_HIP(hipDeviceptr_t, void *) ptr; } hipPointerSetAttribute;
+  struct { rocprofiler_hip_api_no_args no_args; } hipProfilerStart;
+  struct { rocprofiler_hip_api_no_args no_args; } hipProfilerStop;
+  struct { int *runtimeVersion; } hipRuntimeGetVersion;
+  struct { int deviceId; } hipSetDevice;
+  struct { unsigned int flags; } hipSetDeviceFlags;
+  struct { const void *arg; size_t size; size_t offset; } hipSetupArgument;
+  struct { WAVETAP_HIP(const hipExternalSemaphore_t *, const void *) extSemArray; WAVETAP_HIP(const hipExternalSemaphoreSignalParams *, const void *) paramsArray; unsigned int numExtSems; WAVETAP_HIP(hipStream_t, void *) stream; } hipSignalExternalSemaphoresAsync;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCallback_t, void *) callback; void *userData; unsigned int flags; } hipStreamAddCallback;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; void *dev_ptr; size_t length; unsigned int flags; } hipStreamAttachMemAsync;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCaptureMode, int32_t) mode; } hipStreamBeginCapture;
+  struct { WAVETAP_HIP(hipStream_t *, void *) stream; } hipStreamCreate;
+  struct { WAVETAP_HIP(hipStream_t *, void *) stream; unsigned int flags; } hipStreamCreateWithFlags;
+  struct { WAVETAP_HIP(hipStream_t *, void *) stream; unsigned int flags; int priority; } hipStreamCreateWithPriority;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; } hipStreamDestroy;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipGraph_t *, void *) pGraph; } hipStreamEndCapture;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCaptureStatus *, void *) pCaptureStatus; unsigned long long *pId; } hipStreamGetCaptureInfo;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCaptureStatus *, void *) captureStatus_out; unsigned long long *id_out; WAVETAP_HIP(hipGraph_t *, void *) graph_out; WAVETAP_HIP(const hipGraphNode_t **, const void *) dependencies_out; size_t *numDependencies_out; } hipStreamGetCaptureInfo_v2;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipDevice_t *, void *) device; } hipStreamGetDevice;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; unsigned int *flags; } hipStreamGetFlags;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; int *priority; } hipStreamGetPriority;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCaptureStatus *, void *) pCaptureStatus; } hipStreamIsCapturing;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; } hipStreamQuery;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; } hipStreamSynchronize;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipGraphNode_t *, void *) dependencies; size_t numDependencies; unsigned int flags; } hipStreamUpdateCaptureDependencies;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipEvent_t, void *) event; unsigned int flags; } hipStreamWaitEvent;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; void *ptr; uint32_t value; unsigned int flags; uint32_t mask; } hipStreamWaitValue32;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; void *ptr; uint64_t value; unsigned int flags; uint64_t mask; } hipStreamWaitValue64;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; void *ptr; uint32_t value; unsigned int flags; } hipStreamWriteValue32;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; void *ptr; uint64_t value; unsigned int flags; } hipStreamWriteValue64;
+  struct { WAVETAP_HIP(hipTextureObject_t *, void *) pTexObject; WAVETAP_HIP(const HIP_RESOURCE_DESC *, const void *) pResDesc; WAVETAP_HIP(const HIP_TEXTURE_DESC *, const void *) pTexDesc; WAVETAP_HIP(const HIP_RESOURCE_VIEW_DESC *, const void *) pResViewDesc; } hipTexObjectCreate;
+  struct { WAVETAP_HIP(hipTextureObject_t, void *) texObject; } hipTexObjectDestroy;
+  struct { WAVETAP_HIP(HIP_RESOURCE_DESC *, void *) pResDesc; WAVETAP_HIP(hipTextureObject_t, void *) texObject; } hipTexObjectGetResourceDesc;
+  struct { WAVETAP_HIP(HIP_RESOURCE_VIEW_DESC *, void *) pResViewDesc; WAVETAP_HIP(hipTextureObject_t, void *) texObject; } hipTexObjectGetResourceViewDesc;
+  struct { WAVETAP_HIP(HIP_TEXTURE_DESC *, void *) pTexDesc; WAVETAP_HIP(hipTextureObject_t, void *) texObject; } hipTexObjectGetTextureDesc;
+  struct { WAVETAP_HIP(hipDeviceptr_t *, void *) dev_ptr; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetAddress;
+  struct { WAVETAP_HIP(enum hipTextureAddressMode *, void *) pam; WAVETAP_HIP(const textureReference *, const void *) texRef; int dim; } hipTexRefGetAddressMode;
+  struct { WAVETAP_HIP(enum hipTextureFilterMode *, void *) pfm; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetFilterMode;
+  struct { unsigned int *pFlags; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetFlags;
+  struct { WAVETAP_HIP(hipArray_Format *, void *) pFormat; int *pNumChannels; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetFormat;
+  struct { int *pmaxAnsio; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMaxAnisotropy;
+  struct { WAVETAP_HIP(hipMipmappedArray_t *, void *) pArray; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMipMappedArray;
+  struct { WAVETAP_HIP(enum hipTextureFilterMode *, void *) pfm; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMipmapFilterMode;
+  struct { float *pbias; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMipmapLevelBias;
+  struct { float *pminMipmapLevelClamp; float *pmaxMipmapLevelClamp; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMipmapLevelClamp;
+  struct { size_t *ByteOffset; WAVETAP_HIP(textureReference *, void *) texRef; WAVETAP_HIP(hipDeviceptr_t, void *) dptr; size_t bytes; } hipTexRefSetAddress;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; WAVETAP_HIP(const HIP_ARRAY_DESCRIPTOR *, const void *) desc; WAVETAP_HIP(hipDeviceptr_t, void *) dptr; size_t Pitch; } hipTexRefSetAddress2D;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; int dim; WAVETAP_HIP(enum hipTextureAddressMode, int32_t) am; } hipTexRefSetAddressMode;
+  struct { WAVETAP_HIP(textureReference *, void *) tex; WAVETAP_HIP(hipArray_const_t, void *) array; unsigned int flags; } hipTexRefSetArray;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; float *pBorderColor; } hipTexRefSetBorderColor;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; WAVETAP_HIP(enum hipTextureFilterMode, int32_t) fm; } hipTexRefSetFilterMode;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; unsigned int Flags; } hipTexRefSetFlags;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; WAVETAP_HIP(hipArray_Format, int32_t) fmt; int NumPackedComponents; } hipTexRefSetFormat;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; unsigned int maxAniso; } hipTexRefSetMaxAnisotropy;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; WAVETAP_HIP(enum hipTextureFilterMode, int32_t) fm; } hipTexRefSetMipmapFilterMode;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; float bias; } hipTexRefSetMipmapLevelBias;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; float minMipMapLevelClamp; float maxMipMapLevelClamp; } hipTexRefSetMipmapLevelClamp;
+  struct { WAVETAP_HIP(textureReference *, void *) texRef; WAVETAP_HIP(struct hipMipmappedArray *, void *) mipmappedArray; unsigned int Flags; } hipTexRefSetMipmappedArray;
+  struct { WAVETAP_HIP(hipStreamCaptureMode *, void *) mode; } hipThreadExchangeStreamCaptureMode;
+  struct { WAVETAP_HIP(const textureReference *, const void *) tex; } hipUnbindTexture;
+  struct { WAVETAP_HIP(hipUserObject_t *, void *) object_out; void *ptr; WAVETAP_HIP(hipHostFn_t, void *) destroy; unsigned int initialRefcount; unsigned int flags; } hipUserObjectCreate;
+  struct { WAVETAP_HIP(hipUserObject_t, void *) object; unsigned int count; } hipUserObjectRelease;
+  struct { WAVETAP_HIP(hipUserObject_t, void *) object; unsigned int count; } hipUserObjectRetain;
+  struct { WAVETAP_HIP(const hipExternalSemaphore_t *, const void *) extSemArray; WAVETAP_HIP(const hipExternalSemaphoreWaitParams *, const void *) paramsArray; unsigned int numExtSems; WAVETAP_HIP(hipStream_t, void *) stream; } hipWaitExternalSemaphoresAsync;
+  struct { int x; int y; int z; int w; WAVETAP_HIP(hipChannelFormatKind, int32_t) f; } hipCreateChannelDesc;
+  struct { WAVETAP_HIP(hipFunction_t, void *) func; uint32_t globalWorkSizeX; uint32_t globalWorkSizeY; uint32_t globalWorkSizeZ; uint32_t localWorkSizeX; uint32_t localWorkSizeY; uint32_t localWorkSizeZ; size_t sharedMemBytes; WAVETAP_HIP(hipStream_t, void *) stream; void **kernelParams; void **extra; WAVETAP_HIP(hipEvent_t, void *) startEvent; WAVETAP_HIP(hipEvent_t, void *) stopEvent; uint32_t flags; } hipExtModuleLaunchKernel;
+  struct { WAVETAP_HIP(hipFunction_t, void *) func; uint32_t globalWorkSizeX; uint32_t globalWorkSizeY; uint32_t globalWorkSizeZ; uint32_t localWorkSizeX; uint32_t localWorkSizeY; uint32_t localWorkSizeZ; size_t sharedMemBytes; WAVETAP_HIP(hipStream_t, void *) stream; void **kernelParams; void **extra; WAVETAP_HIP(hipEvent_t, void *) startEvent; WAVETAP_HIP(hipEvent_t, void *) stopEvent; } hipHccModuleLaunchKernel;
+  struct { void *dst; const void *src; size_t sizeBytes; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpy_spt;
+  struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpyToSymbol_spt;
+  struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpyFromSymbol_spt;
+  struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpy2D_spt;
+  struct { void *dst; size_t dpitch; WAVETAP_HIP(hipArray_const_t, void *) src; size_t wOffset; size_t hOffset; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpy2DFromArray_spt;
+  struct { WAVETAP_HIP(const struct hipMemcpy3DParms *, const void *) p; } hipMemcpy3D_spt;
+  struct { void *dst; int value; size_t sizeBytes; } hipMemset_spt;
+  struct { void *dst; int value; size_t sizeBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemsetAsync_spt;
+  struct { void *dst; size_t pitch; int value; size_t width; size_t height; } hipMemset2D_spt;
+  struct { void *dst; size_t pitch; int value; size_t width; size_t height; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemset2DAsync_spt;
+  struct { WAVETAP_HIP(hipPitchedPtr, WAVETAP_WORDS(uint64_t, 4)) pitchedDevPtr; int value; WAVETAP_HIP(hipExtent, WAVETAP_WORDS(uint64_t, 3)) extent; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemset3DAsync_spt;
+  struct { WAVETAP_HIP(hipPitchedPtr, WAVETAP_WORDS(uint64_t, 4)) pitchedDevPtr; int value; WAVETAP_HIP(hipExtent, WAVETAP_WORDS(uint64_t, 3)) extent; } hipMemset3D_spt;
+  struct { void *dst; const void *src; size_t sizeBytes; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyAsync_spt;
+  struct { WAVETAP_HIP(const hipMemcpy3DParms *, const void *) p; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy3DAsync_spt;
+  struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy2DAsync_spt;
+  struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyFromSymbolAsync_spt;
+  struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyToSymbolAsync_spt;
+  struct { void *dst; WAVETAP_HIP(hipArray_const_t, void *) src; size_t wOffsetSrc; size_t hOffset; size_t count; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpyFromArray_spt;
+  struct { WAVETAP_HIP(hipArray_t, void *) dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpy2DToArray_spt;
+  struct { void *dst; size_t dpitch; WAVETAP_HIP(hipArray_const_t, void *) src; size_t wOffsetSrc; size_t hOffsetSrc; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy2DFromArrayAsync_spt;
+  struct { WAVETAP_HIP(hipArray_t, void *) dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy2DToArrayAsync_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; } hipStreamQuery_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; } hipStreamSynchronize_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; int *priority; } hipStreamGetPriority_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipEvent_t, void *) event; unsigned int flags; } hipStreamWaitEvent_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; unsigned int *flags; } hipStreamGetFlags_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCallback_t, void *) callback; void *userData; unsigned int flags; } hipStreamAddCallback_spt;
+  struct { WAVETAP_HIP(hipEvent_t, void *) event; WAVETAP_HIP(hipStream_t, void *) stream; } hipEventRecord_spt;
+  struct { const void *func; rocprofiler_dim3_t gridDim; rocprofiler_dim3_t blockDim; void **kernelParams; uint32_t sharedMemBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipLaunchCooperativeKernel_spt;
+  struct { const void *function_address; rocprofiler_dim3_t numBlocks; rocprofiler_dim3_t dimBlocks; void **args; size_t sharedMemBytes; WAVETAP_HIP(hipStream_t, void *) stream; } hipLaunchKernel_spt;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) graphExec; WAVETAP_HIP(hipStream_t, void *) stream; } hipGraphLaunch_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCaptureMode, int32_t) mode; } hipStreamBeginCapture_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipGraph_t *, void *) pGraph; } hipStreamEndCapture_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCaptureStatus *, void *) pCaptureStatus; } hipStreamIsCapturing_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCaptureStatus *, void *) pCaptureStatus; unsigned long long *pId; } hipStreamGetCaptureInfo_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipStreamCaptureStatus *, void *) captureStatus_out; unsigned long long *id_out; WAVETAP_HIP(hipGraph_t *, void *) graph_out; WAVETAP_HIP(const hipGraphNode_t **, const void *) dependencies_out; size_t *numDependencies_out; } hipStreamGetCaptureInfo_v2_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipHostFn_t, void *) fn; void *userData; } hipLaunchHostFunc_spt;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; } hipGetStreamDeviceId;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) phGraphNode; WAVETAP_HIP(hipGraph_t, void *) hGraph; WAVETAP_HIP(const hipGraphNode_t *, const void *) dependencies; size_t numDependencies; WAVETAP_HIP(const hipMemsetParams *, const void *) memsetParams; WAVETAP_HIP(hipCtx_t, void *) ctx; } hipDrvGraphAddMemsetNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(const hipExternalSemaphoreWaitNodeParams *, const void *) nodeParams; } hipGraphAddExternalSemaphoresWaitNode;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(const hipExternalSemaphoreSignalNodeParams *, const void *) nodeParams; } hipGraphAddExternalSemaphoresSignalNode;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(const hipExternalSemaphoreSignalNodeParams *, const void *) nodeParams; } hipGraphExternalSemaphoresSignalNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(const hipExternalSemaphoreWaitNodeParams *, const void *) nodeParams; } hipGraphExternalSemaphoresWaitNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(hipExternalSemaphoreSignalNodeParams *, void *) params_out; } hipGraphExternalSemaphoresSignalNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(hipExternalSemaphoreWaitNodeParams *, void *) params_out; } hipGraphExternalSemaphoresWaitNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(const hipExternalSemaphoreSignalNodeParams *, const void *) nodeParams; } hipGraphExecExternalSemaphoresSignalNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(const hipExternalSemaphoreWaitNodeParams *, const void *) nodeParams; } hipGraphExecExternalSemaphoresWaitNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) pGraphNode; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) pDependencies; size_t numDependencies; WAVETAP_HIP(hipGraphNodeParams *, void *) nodeParams; } hipGraphAddNode;
+  struct { WAVETAP_HIP(hipGraphExec_t *, void *) pGraphExec; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(hipGraphInstantiateParams *, void *) instantiateParams; } hipGraphInstantiateWithParams;
+  struct { rocprofiler_hip_api_no_args no_args; } hipExtGetLastError;
+  struct { float *pBorderColor; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetBorderColor;
+  struct { WAVETAP_HIP(hipArray_t *, void *) pArray; WAVETAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetArray;
+  struct { const char *symbol; void **pfn; int hipVersion; uint64_t flags; WAVETAP_HIP(hipDriverProcAddressQueryResult *, void *) symbolStatus; } hipGetProcAddress;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; WAVETAP_HIP(hipGraph_t, void *) graph; WAVETAP_HIP(const hipGraphNode_t *, const void *) dependencies; WAVETAP_HIP(const hipGraphEdgeData *, const void *) dependencyData; size_t numDependencies; WAVETAP_HIP(hipStreamCaptureMode, int32_t) mode; } hipStreamBeginCaptureToGraph;
+  struct { WAVETAP_HIP(hipFunction_t *, void *) functionPtr; const void *symbolPtr; } hipGetFuncBySymbol;
+  struct { int *device_arr; int len; } hipSetValidDevices;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dstDevice; WAVETAP_HIP(hipArray_t, void *) srcArray; size_t srcOffset; size_t ByteCount; } hipMemcpyAtoD;
+  struct { WAVETAP_HIP(hipArray_t, void *) dstArray; size_t dstOffset; WAVETAP_HIP(hipDeviceptr_t, void *) srcDevice; size_t ByteCount; } hipMemcpyDtoA;
+  struct { WAVETAP_HIP(hipArray_t, void *) dstArray; size_t dstOffset; WAVETAP_HIP(hipArray_t, void *) srcArray; size_t srcOffset; size_t ByteCount; } hipMemcpyAtoA;
+  struct { void *dstHost; WAVETAP_HIP(hipArray_t, void *) srcArray; size_t srcOffset; size_t ByteCount; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyAtoHAsync;
+  struct { WAVETAP_HIP(hipArray_t, void *) dstArray; size_t dstOffset; const void *srcHost; size_t ByteCount; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyHtoAAsync;
+  struct { WAVETAP_HIP(hipArray_t, void *) dst; size_t wOffsetDst; size_t hOffsetDst; WAVETAP_HIP(hipArray_const_t, void *) src; size_t wOffsetSrc; size_t hOffsetSrc; size_t width; size_t height; WAVETAP_HIP(hipMemcpyKind, int32_t) kind; } hipMemcpy2DArrayToArray;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) phGraphNode; WAVETAP_HIP(hipGraph_t, void *) hGraph; WAVETAP_HIP(const hipGraphNode_t *, const void *) dependencies; size_t numDependencies; WAVETAP_HIP(hipDeviceptr_t, void *) dptr; } hipDrvGraphAddMemFreeNode;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(const HIP_MEMCPY3D *, const void *) copyParams; WAVETAP_HIP(hipCtx_t, void *) ctx; } hipDrvGraphExecMemcpyNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(const hipMemsetParams *, const void *) memsetParams; WAVETAP_HIP(hipCtx_t, void *) ctx; } hipDrvGraphExecMemsetNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) graphExec; unsigned long long *flags; } hipGraphExecGetFlags;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipGraphNodeParams *, void *) nodeParams; } hipGraphNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) graphExec; WAVETAP_HIP(hipGraphNode_t, void *) node; WAVETAP_HIP(hipGraphNodeParams *, void *) nodeParams; } hipGraphExecNodeSetParams;
+  struct { WAVETAP_HIP(hipMipmappedArray_t *, void *) mipmap; WAVETAP_HIP(hipExternalMemory_t, void *) extMem; WAVETAP_HIP(const hipExternalMemoryMipmappedArrayDesc *, const void *) mipmapDesc; } hipExternalMemoryGetMappedMipmappedArray;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(HIP_MEMCPY3D *, void *) nodeParams; } hipDrvGraphMemcpyNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; WAVETAP_HIP(const HIP_MEMCPY3D *, const void *) nodeParams; } hipDrvGraphMemcpyNodeSetParams;
+  struct { void **ptr; size_t size; unsigned int flags; } hipExtHostAlloc;
+  struct { size_t *maxWidthInElements; WAVETAP_HIP(const hipChannelFormatDesc *, const void *) fmtDesc; int device; } hipDeviceGetTexture1DLinearMaxWidth;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; unsigned int count; void *paramArray; unsigned int flags; } hipStreamBatchMemOp;
+  struct { WAVETAP_HIP(hipGraphNode_t *, void *) phGraphNode; WAVETAP_HIP(hipGraph_t, void *) hGraph; WAVETAP_HIP(const hipGraphNode_t *, const void *) dependencies; size_t numDependencies; const void *nodeParams; } hipGraphAddBatchMemOpNode;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; void *nodeParams_out; } hipGraphBatchMemOpNodeGetParams;
+  struct { WAVETAP_HIP(hipGraphNode_t, void *) hNode; void *nodeParams; } hipGraphBatchMemOpNodeSetParams;
+  struct { WAVETAP_HIP(hipGraphExec_t, void *) hGraphExec; WAVETAP_HIP(hipGraphNode_t, void *) hNode; const void *nodeParams; } hipGraphExecBatchMemOpNodeSetParams;
+  struct { void *state; int32_t type; void *data; size_t size; const char *name; unsigned int numOptions; WAVETAP_HIP(hipJitOption *, void *) options; void **optionValues; } hipLinkAddData;
+  struct { void *state; int32_t type; const char *path; unsigned int numOptions; WAVETAP_HIP(hipJitOption *, void *) options; void **optionValues; } hipLinkAddFile;
+  struct { void *state; void **hipBinOut; size_t *sizeOut; } hipLinkComplete;
+  struct { unsigned int numOptions; WAVETAP_HIP(hipJitOption *, void *) options; void **optionValues; void *stateOut; } hipLinkCreate;
+  struct { void *state; } hipLinkDestroy;
+  struct { WAVETAP_HIP(hipEvent_t, void *) event; WAVETAP_HIP(hipStream_t, void *) stream; unsigned int flags; } hipEventRecordWithFlags;
+  struct { const void *config; const void *fPtr; void **args; } hipLaunchKernelExC;
+  struct { const void *config; WAVETAP_HIP(hipFunction_t, void *) f; void **params; void **extra; } hipDrvLaunchKernelEx;
+  struct { void *handle; WAVETAP_HIP(hipDeviceptr_t, void *) dptr; size_t size; int32_t handleType; unsigned long long flags; } hipMemGetHandleForAddressRange;
+  struct { unsigned int *count; WAVETAP_HIP(hipModule_t, void *) mod; } hipModuleGetFunctionCount;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; size_t dstPitch; unsigned char value; size_t width; size_t height; } hipMemsetD2D8;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; size_t dstPitch; unsigned char value; size_t width; size_t height; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemsetD2D8Async;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; size_t dstPitch; unsigned short value; size_t width; size_t height; } hipMemsetD2D16;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; size_t dstPitch; unsigned short value; size_t width; size_t height; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemsetD2D16Async;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; size_t dstPitch; unsigned int value; size_t width; size_t height; } hipMemsetD2D32;
+  struct { WAVETAP_HIP(hipDeviceptr_t, void *) dst; size_t dstPitch; unsigned int value; size_t width; size_t height; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemsetD2D32Async;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; int32_t attr; const void *value_out; } hipStreamGetAttribute;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; int32_t attr; const void *value; } hipStreamSetAttribute;
+  struct { WAVETAP_HIP(hipModule_t *, void *) module; const void *fatbin; } hipModuleLoadFatBinary;
+  struct { void **dsts; void **srcs; size_t *sizes; size_t count; void *attrs; size_t *attrsIdxs; size_t numAttrs; size_t *failIdx; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpyBatchAsync;
+  struct { size_t numOps; void *opList; size_t *failIdx; unsigned long long flags; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy3DBatchAsync;
+  struct { void *p; } hipMemcpy3DPeer;
+  struct { void *p; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemcpy3DPeerAsync;
+  struct { const char *symbol; void **funcPtr; unsigned long long flags; void *driverStatus; } hipGetDriverEntryPoint;
+  struct { const char *symbol; void **funcPtr; unsigned long long flags; void *driverStatus; } hipGetDriverEntryPoint_spt;
+  struct { const void *dev_ptr; size_t count; WAVETAP_HIP(hipMemLocation, WAVETAP_WORDS(uint64_t, 1)) location; unsigned int flags; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemPrefetchAsync_v2;
+  struct { const void *dev_ptr; size_t count; WAVETAP_HIP(hipMemoryAdvise, int32_t) advice; WAVETAP_HIP(hipMemLocation, WAVETAP_WORDS(uint32_t, 2)) location; } hipMemAdvise_v2;
+  struct { WAVETAP_HIP(hipStream_t, void *) stream; unsigned long long *streamId; } hipStreamGetId;
+  struct { void *library; const void *code; WAVETAP_HIP(hipJitOption *, void *) jitOptions; void **jitOptionsValues; unsigned int numJitOptions; void *libraryOptions; void **libraryOptionValues; unsigned int numLibraryOptions; } hipLibraryLoadData;
+  struct { void *library; const char *fileName; WAVETAP_HIP(hipJitOption *, void *) jitOptions; void **jitOptionsValues; unsigned int numJitOptions; void *libraryOptions; void **libraryOptionValues; unsigned int numLibraryOptions; } hipLibraryLoadFromFile;
+  struct { void *library; } hipLibraryUnload;
+  struct { void *pKernel; void *library; const char *name; } hipLibraryGetKernel;
+  struct { unsigned int *count; void *library; } hipLibraryGetKernelCount;
+  struct { WAVETAP_HIP(hipStream_t, void *) dst; WAVETAP_HIP(hipStream_t, void *) src; } hipStreamCopyAttributes;
+  struct { void *kernels; unsigned int numKernels; void *library; } hipLibraryEnumerateKernels;
+  struct { void *library; void *kernel; } hipKernelGetLibrary;
+  struct { const char **name; void *kernel; } hipKernelGetName;
+  struct { size_t *dynamicSmemSize; const void *f; int numBlocks; int blockSize; } hipOccupancyAvailableDynamicSMemPerBlock;
+  struct { const char *symbol; void **pfn; int hipVersion; uint64_t flags; WAVETAP_HIP(hipDriverProcAddressQueryResult *, void *) symbolStatus; } hipGetProcAddress_spt;
+  struct { void *kernel; size_t paramIndex; size_t *paramOffset; size_t *paramSize; } hipKernelGetParamInfo;
+  struct { rocprofiler_hip_api_no_args no_args; } hipExtDisableLogging;
+  struct { rocprofiler_hip_api_no_args no_args; } hipExtEnableLogging;
+  struct { size_t log_level; size_t log_size; size_t log_mask; } hipExtSetLoggingParams;
+  struct { WAVETAP_HIP(hipMemLocation *, void *) location; int32_t type; WAVETAP_HIP(hipMemPool_t, void *) pool; } hipMemSetMemPool;
+  struct { WAVETAP_HIP(hipMemPool_t *, void *) pool; WAVETAP_HIP(hipMemLocation *, void *) location; int32_t type; } hipMemGetMemPool;
+  struct { void *memoryRequirements; WAVETAP_HIP(hipMipmappedArray_t, void *) mipmap; WAVETAP_HIP(hipDevice_t, int32_t) device; } hipMipmappedArrayGetMemoryRequirements;
+  struct { int *pi; WAVETAP_HIP(hipFunction_attribute, int32_t) attrib; void *kernel; WAVETAP_HIP(hipDevice_t, int32_t) dev; } hipKernelGetAttribute;
+  struct { WAVETAP_HIP(hipFunction_attribute, int32_t) attrib; int value; void *kernel; WAVETAP_HIP(hipDevice_t, int32_t) dev; } hipKernelSetAttribute;
+  struct { WAVETAP_HIP(hipFunction_t *, void *) pFunc; void *kernel; } hipKernelGetFunction;
+  struct { void **dev_ptrs; size_t *sizes; size_t count; WAVETAP_HIP(hipMemLocation *, void *) prefetch_locs; size_t *prefetch_loc_idxs; size_t num_prefetch_locs; unsigned long long flags; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemPrefetchBatchAsync;
+  struct { int *clusterSize; const void *f; const void *config; } hipOccupancyMaxPotentialClusterSize;
+  struct { int *numClusters; const void *f; const void *config; } hipOccupancyMaxActiveClusters;
+  struct { void *ctx; void *desc; int device; unsigned int flags; } hipGreenCtxCreate;
+  struct { void *ctx; } hipExecutionCtxDestroy;
+  struct { WAVETAP_HIP(hipStream_t *, void *) stream; void *greenctx; unsigned int flags; int priority; } hipExecutionCtxStreamCreate;
+  struct { WAVETAP_HIP(hipDevice_t, int32_t) device; void *resource; int32_t type; } hipDeviceGetDevResource;
+  struct { void *result; unsigned int *nbGroups; const void *input; void *remainder; unsigned int flags; unsigned int minCount; } hipDevSmResourceSplitByCount;
+  struct { void *result; unsigned int nbGroups; const void *input; void *remainder; unsigned int flags; void *groupParams; } hipDevSmResourceSplit;
+  struct { void *phDesc; void *resources; unsigned int nbResources; } hipDevResourceGenerateDesc;
+  struct { void *ctx; int device; } hipDeviceGetExecutionCtx;
+  struct { void *ctx; void *resource; int32_t type; } hipExecutionCtxGetDevResource;
+  struct { int *device; void *ctx; } hipExecutionCtxGetDevice;
+  struct { void *ctx; unsigned long long *ctxId; } hipExecutionCtxGetId;
+  struct { WAVETAP_HIP(hipStream_t, void *) hStream; void *resource; int32_t type; } hipStreamGetDevResource;
+  struct { void *ctx; WAVETAP_HIP(hipEvent_t, void *) event; } hipExecutionCtxRecordEvent;
+  struct { void *ctx; } hipExecutionCtxSynchronize;
+  struct { void *ctx; WAVETAP_HIP(hipEvent_t, void *) event; } hipExecutionCtxWaitEvent;
+  struct { void **dptr; size_t *bytes; void *library; const char *name; } hipLibraryGetGlobal;
+  struct { void **dptr; size_t *bytes; void *library; const char *name; } hipLibraryGetManaged;
+  struct { void **dev_ptrs; size_t *sizes; size_t count; unsigned long long flags; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemDiscardBatchAsync;
+  struct { WAVETAP_HIP(hipDeviceptr_t *, void *) dptrs; size_t *sizes; size_t count; unsigned long long flags; WAVETAP_HIP(hipStream_t, void *) stream; } hipDrvMemDiscardBatchAsync;
+  struct { void **dptrs; size_t *sizes; size_t count; WAVETAP_HIP(hipMemLocation *, void *) prefetchLocs; size_t *prefetchLocIdxs; size_t numPrefetchLocs; unsigned long long flags; WAVETAP_HIP(hipStream_t, void *) stream; } hipMemDiscardAndPrefetchBatchAsync;
+  struct { WAVETAP_HIP(hipDeviceptr_t *, void *) dptrs; size_t *sizes; size_t count; WAVETAP_HIP(hipMemLocation *, void *) prefetchLocs; size_t *prefetchLocIdxs; size_t numPrefetchLocs; unsigned long long flags; WAVETAP_HIP(hipStream_t, void *) stream; } hipDrvMemDiscardAndPrefetchBatchAsync;
+};
+struct rocprofiler_hsa_api_no_args {
+  char empty;
+};
+union rocprofiler_hsa_api_retval_t {
+  uint64_t uint64_t_retval;
+  uint32_t uint32_t_retval;
+  WAVETAP_HSA(hsa_signal_value_t, int64_t) hsa_signal_value_t_retval;
+  WAVETAP_HSA(hsa_status_t, int32_t) hsa_status_t_retval;
+};
+union rocprofiler_hsa_api_args_t {
+  struct { rocprofiler_hsa_api_no_args no_args; } hsa_init;
+  struct { rocprofiler_hsa_api_no_args no_args; } hsa_shut_down;
+  struct { WAVETAP_HSA(hsa_system_info_t, int32_t) attribute; void *value; } hsa_system_get_info;
+  struct { uint16_t extension; uint16_t version_major; uint16_t version_minor; bool *result; } hsa_system_extension_supported;
+  struct { uint16_t extension; uint16_t version_major; uint16_t version_minor; void *table; } hsa_system_get_extension_table;
+  struct { WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_agent_t, void *)), void *) callback; void *data; } hsa_iterate_agents;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(hsa_agent_info_t, int32_t) attribute; void *value; } hsa_agent_get_info;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; uint32_t size; WAVETAP_HSA(hsa_queue_type32_t, int32_t) type; WAVETAP_HSA(__typeof__(void (*)(hsa_status_t, hsa_queue_t *, void *)), void *) callback; void *data; uint32_t private_segment_size; uint32_t group_segment_size; WAVETAP_HSA(hsa_queue_t **, void **) queue; } hsa_queue_create;
+  struct { WAVETAP_HSA(hsa_region_t, wavetap_handle_t) region; uint32_t size; WAVETAP_HSA(hsa_queue_type32_t, int32_t) type; uint32_t features; WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) doorbell_signal; WAVETAP_HSA(hsa_queue_t **, void **) queue; } hsa_soft_queue_create;
+  struct { WAVETAP_HSA(hsa_queue_t *, void *) queue; } hsa_queue_destroy;
+  struct { WAVETAP_HSA(hsa_queue_t *, void *) queue; } hsa_queue_inactivate;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; } hsa_queue_load_read_index_scacquire;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; } hsa_queue_load_read_index_relaxed;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; } hsa_queue_load_write_index_scacquire;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; } hsa_queue_load_write_index_relaxed;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t value; } hsa_queue_store_write_index_relaxed;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t value; } hsa_queue_store_write_index_screlease;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t expected; uint64_t value; } hsa_queue_cas_write_index_scacq_screl;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t expected; uint64_t value; } hsa_queue_cas_write_index_scacquire;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t expected; uint64_t value; } hsa_queue_cas_write_index_relaxed;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t expected; uint64_t value; } hsa_queue_cas_write_index_screlease;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t value; } hsa_queue_add_write_index_scacq_screl;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t value; } hsa_queue_add_write_index_scacquire;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t value; } hsa_queue_add_write_index_relaxed;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t value; } hsa_queue_add_write_index_screlease;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t value; } hsa_queue_store_read_index_relaxed;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint64_t value; } hsa_queue_store_read_index_screlease;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_region_t, void *)), void *) callback; void *data; } hsa_agent_iterate_regions;
+  struct { WAVETAP_HSA(hsa_region_t, wavetap_handle_t) region; WAVETAP_HSA(hsa_region_info_t, int32_t) attribute; void *value; } hsa_region_get_info;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(hsa_profile_t, int32_t) profile; uint16_t *mask; } hsa_agent_get_exception_policies;
+  struct { uint16_t extension; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; uint16_t version_major; uint16_t version_minor; bool *result; } hsa_agent_extension_supported;
+  struct { void *ptr; size_t size; } hsa_memory_register;
+  struct { void *ptr; size_t size; } hsa_memory_deregister;
+  struct { WAVETAP_HSA(hsa_region_t, wavetap_handle_t) region; size_t size; void **ptr; } hsa_memory_allocate;
+  struct { void *ptr; } hsa_memory_free;
+  struct { void *dst; const void *src; size_t size; } hsa_memory_copy;
+  struct { void *ptr; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(hsa_access_permission_t, int32_t) access; } hsa_memory_assign_agent;
+  struct { WAVETAP_HSA(hsa_signal_value_t, int64_t) initial_value; uint32_t num_consumers; WAVETAP_HSA(const hsa_agent_t *, const void *) consumers; WAVETAP_HSA(hsa_signal_t *, void *) signal; } hsa_signal_create;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; } hsa_signal_destroy;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; } hsa_signal_load_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; } hsa_signal_load_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_store_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_store_screlease;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_condition_t, int32_t) condition; WAVETAP_HSA(hsa_signal_value_t, int64_t) compare_value; uint64_t timeout_hint; WAVETAP_HSA(hsa_wait_state_t, int32_t) wait_state_hint; } hsa_signal_wait_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_condition_t, int32_t) condition; WAVETAP_HSA(hsa_signal_value_t, int64_t) compare_value; uint64_t timeout_hint; WAVETAP_HSA(hsa_wait_state_t, int32_t) wait_state_hint; } hsa_signal_wait_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_and_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_and_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_and_screlease;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_and_scacq_screl;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_or_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_or_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_or_screlease;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_or_scacq_screl;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_xor_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_xor_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_xor_screlease;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_xor_scacq_screl;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_exchange_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_exchange_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_exchange_screlease;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_exchange_scacq_screl;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_add_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_add_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_add_screlease;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_add_scacq_screl;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_subtract_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_subtract_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_subtract_screlease;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_subtract_scacq_screl;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) expected; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_cas_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) expected; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_cas_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) expected; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_cas_screlease;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) expected; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_cas_scacq_screl;
+  struct { const char *name; WAVETAP_HSA(hsa_isa_t *, void *) isa; } hsa_isa_from_name;
+  struct { WAVETAP_HSA(hsa_isa_t, wavetap_handle_t) isa; WAVETAP_HSA(hsa_isa_info_t, int32_t) attribute; uint32_t index; void *value; } hsa_isa_get_info;
+  struct { WAVETAP_HSA(hsa_isa_t, wavetap_handle_t) code_object_isa; WAVETAP_HSA(hsa_isa_t, wavetap_handle_t) agent_isa; bool *result; } hsa_isa_compatible;
+  struct { WAVETAP_HSA(hsa_code_object_t, wavetap_handle_t) code_object; WAVETAP_HSA(__typeof__(hsa_status_t (*)(size_t, hsa_callback_data_t, void **)), void *) alloc_callback; WAVETAP_HSA(hsa_callback_data_t, wavetap_handle_t) callback_data; const char *options; void **serialized_code_object; size_t *serialized_code_object_size; } hsa_code_object_serialize;
+  struct { void *serialized_code_object; size_t serialized_code_object_size; const char *options; WAVETAP_HSA(hsa_code_object_t *, void *) code_object; } hsa_code_object_deserialize;
+  struct { WAVETAP_HSA(hsa_code_object_t, wavetap_handle_t) code_object; } hsa_code_object_destroy;
+  struct { WAVETAP_HSA(hsa_code_object_t, wavetap_handle_t) code_object; WAVETAP_HSA(hsa_code_object_info_t, int32_t) attribute; void *value; } hsa_code_object_get_info;
+  struct { WAVETAP_HSA(hsa_code_object_t, wavetap_handle_t) code_object; const char *symbol_name; WAVETAP_HSA(hsa_code_symbol_t *, void *) symbol; } hsa_code_object_get_symbol;
+  struct { WAVETAP_HSA(hsa_code_symbol_t, wavetap_handle_t) code_symbol; WAVETAP_HSA(hsa_code_symbol_info_t, int32_t) attribute; void *value; } hsa_code_symbol_get_info;
+  struct { WAVETAP_HSA(hsa_code_object_t, wavetap_handle_t) code_object; WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_code_object_t, hsa_code_symbol_t, void *)), void *) callback; void *data; } hsa_code_object_iterate_symbols;
+  struct { WAVETAP_HSA(hsa_profile_t, int32_t) profile; WAVETAP_HSA(hsa_executable_state_t, int32_t) executable_state; const char *options; WAVETAP_HSA(hsa_executable_t *, void *) executable; } hsa_executable_create;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; } hsa_executable_destroy;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(hsa_code_object_t, wavetap_handle_t) code_object; const char *options; } hsa_executable_load_code_object;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; const char *options; } hsa_executable_freeze;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; WAVETAP_HSA(hsa_executable_info_t, int32_t) attribute; void *value; } hsa_executable_get_info;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; const char *variable_name; void *address; } hsa_executable_global_variable_define;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const char *variable_name; void *address; } hsa_executable_agent_global_variable_define;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const char *variable_name; void *address; } hsa_executable_readonly_variable_define;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; uint32_t *result; } hsa_executable_validate;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; const char *module_name; const char *symbol_name; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; int32_t call_convention; WAVETAP_HSA(hsa_executable_symbol_t *, void *) symbol; } hsa_executable_get_symbol;
+  struct { WAVETAP_HSA(hsa_executable_symbol_t, wavetap_handle_t) executable_symbol; WAVETAP_HSA(hsa_executable_symbol_info_t, int32_t) attribute; void *value; } hsa_executable_symbol_get_info;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_executable_t, hsa_executable_symbol_t, void *)), void *) callback; void *data; } hsa_executable_iterate_symbols;
+  struct { WAVETAP_HSA(hsa_status_t, int32_t) status; const char **status_string; } hsa_status_string;
+  struct { uint16_t extension; const char **name; } hsa_extension_get_name;
+  struct { uint16_t extension; uint16_t version_major; uint16_t *version_minor; bool *result; } hsa_system_major_extension_supported;
+  struct { uint16_t extension; uint16_t version_major; size_t table_length; void *table; } hsa_system_get_major_extension_table;
+  struct { uint16_t extension; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; uint16_t version_major; uint16_t *version_minor; bool *result; } hsa_agent_major_extension_supported;
+  struct { WAVETAP_HSA(hsa_cache_t, wavetap_handle_t) cache; WAVETAP_HSA(hsa_cache_info_t, int32_t) attribute; void *value; } hsa_cache_get_info;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_cache_t, void *)), void *) callback; void *data; } hsa_agent_iterate_caches;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_silent_store_relaxed;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; } hsa_signal_silent_store_screlease;
+  struct { uint32_t num_signals; WAVETAP_HSA(const hsa_signal_t *, const void *) signals; uint32_t num_consumers; WAVETAP_HSA(const hsa_agent_t *, const void *) consumers; WAVETAP_HSA(hsa_signal_group_t *, void *) signal_group; } hsa_signal_group_create;
+  struct { WAVETAP_HSA(hsa_signal_group_t, wavetap_handle_t) signal_group; } hsa_signal_group_destroy;
+  struct { WAVETAP_HSA(hsa_signal_group_t, wavetap_handle_t) signal_group; WAVETAP_HSA(const hsa_signal_condition_t *, const void *) conditions; WAVETAP_HSA(const hsa_signal_value_t *, const void *) compare_values; WAVETAP_HSA(hsa_wait_state_t, int32_t) wait_state_hint; WAVETAP_HSA(hsa_signal_t *, void *) signal; WAVETAP_HSA(hsa_signal_value_t *, void *) value; } hsa_signal_group_wait_any_scacquire;
+  struct { WAVETAP_HSA(hsa_signal_group_t, wavetap_handle_t) signal_group; WAVETAP_HSA(const hsa_signal_condition_t *, const void *) conditions; WAVETAP_HSA(const hsa_signal_value_t *, const void *) compare_values; WAVETAP_HSA(hsa_wait_state_t, int32_t) wait_state_hint; WAVETAP_HSA(hsa_signal_t *, void *) signal; WAVETAP_HSA(hsa_signal_value_t *, void *) value; } hsa_signal_group_wait_any_relaxed;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_isa_t, void *)), void *) callback; void *data; } hsa_agent_iterate_isas;
+  struct { WAVETAP_HSA(hsa_isa_t, wavetap_handle_t) isa; WAVETAP_HSA(hsa_isa_info_t, int32_t) attribute; void *value; } hsa_isa_get_info_alt;
+  struct { WAVETAP_HSA(hsa_isa_t, wavetap_handle_t) isa; WAVETAP_HSA(hsa_profile_t, int32_t) profile; uint16_t *mask; } hsa_isa_get_exception_policies;
+  struct { WAVETAP_HSA(hsa_isa_t, wavetap_handle_t) isa; WAVETAP_HSA(hsa_fp_type_t, int32_t) fp_type; WAVETAP_HSA(hsa_flush_mode_t, int32_t) flush_mode; WAVETAP_HSA(hsa_round_method_t *, void *) round_method; } hsa_isa_get_round_method;
+  struct { WAVETAP_HSA(hsa_wavefront_t, wavetap_handle_t) wavefront; WAVETAP_HSA(hsa_wavefront_info_t, int32_t) attribute; void *value; } hsa_wavefront_get_info;
+  struct { WAVETAP_HSA(hsa_isa_t, wavetap_handle_t) isa; WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_wavefront_t, void *)), void *) callback; void *data; } hsa_isa_iterate_wavefronts;
+  struct { WAVETAP_HSA(hsa_code_object_t, wavetap_handle_t) code_object; const char *module_name; const char *symbol_name; WAVETAP_HSA(hsa_code_symbol_t *, void *) symbol; } hsa_code_object_get_symbol_from_name;
+  struct { WAVETAP_HSA(hsa_file_t, int32_t) file; WAVETAP_HSA(hsa_code_object_reader_t *, void *) code_object_reader; } hsa_code_object_reader_create_from_file;
+  struct { const void *code_object; size_t size; WAVETAP_HSA(hsa_code_object_reader_t *, void *) code_object_reader; } hsa_code_object_reader_create_from_memory;
+  struct { WAVETAP_HSA(hsa_code_object_reader_t, wavetap_handle_t) code_object_reader; } hsa_code_object_reader_destroy;
+  struct { WAVETAP_HSA(hsa_profile_t, int32_t) profile; WAVETAP_HSA(hsa_default_float_rounding_mode_t, int32_t) default_float_rounding_mode; const char *options; WAVETAP_HSA(hsa_executable_t *, void *) executable; } hsa_executable_create_alt;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; WAVETAP_HSA(hsa_code_object_reader_t, wavetap_handle_t) code_object_reader; const char *options; WAVETAP_HSA(hsa_loaded_code_object_t *, void *) loaded_code_object; } hsa_executable_load_program_code_object;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(hsa_code_object_reader_t, wavetap_handle_t) code_object_reader; const char *options; WAVETAP_HSA(hsa_loaded_code_object_t *, void *) loaded_code_object; } hsa_executable_load_agent_code_object;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; const char *options; uint32_t *result; } hsa_executable_validate_alt;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; const char *symbol_name; WAVETAP_HSA(const hsa_agent_t *, const void *) agent; WAVETAP_HSA(hsa_executable_symbol_t *, void *) symbol; } hsa_executable_get_symbol_by_name;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_executable_t, hsa_agent_t, hsa_executable_symbol_t, void *)), void *) callback; void *data; } hsa_executable_iterate_agent_symbols;
+  struct { WAVETAP_HSA(hsa_executable_t, wavetap_handle_t) executable; WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_executable_t, hsa_executable_symbol_t, void *)), void *) callback; void *data; } hsa_executable_iterate_program_symbols;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; void *type; } hsa_amd_coherency_get_type;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; int32_t type; } hsa_amd_coherency_set_type;
+  struct { WAVETAP_HSA(hsa_queue_t *, void *) queue; int enable; } hsa_amd_profiling_set_profiler_enabled;
+  struct { bool enable; } hsa_amd_profiling_async_copy_enable;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; void *time; } hsa_amd_profiling_get_dispatch_time;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; void *time; } hsa_amd_profiling_get_async_copy_time;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; uint64_t agent_tick; uint64_t *system_tick; } hsa_amd_profiling_convert_tick_to_system_domain;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(hsa_signal_condition_t, int32_t) cond; WAVETAP_HSA(hsa_signal_value_t, int64_t) value; void *handler; void *arg; } hsa_amd_signal_async_handler;
+  struct { __typeof__(void (*)(void *)) callback; void *arg; } hsa_amd_async_function;
+  struct { uint32_t signal_count; WAVETAP_HSA(hsa_signal_t *, void *) signals; WAVETAP_HSA(hsa_signal_condition_t *, void *) conds; WAVETAP_HSA(hsa_signal_value_t *, void *) values; uint64_t timeout_hint; WAVETAP_HSA(hsa_wait_state_t, int32_t) wait_hint; WAVETAP_HSA(hsa_signal_value_t *, void *) satisfying_value; } hsa_amd_signal_wait_any;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint32_t num_cu_mask_count; const uint32_t *cu_mask; } hsa_amd_queue_cu_set_mask;
+  struct { WAVETAP_HSA(hsa_amd_memory_pool_t, wavetap_handle_t) memory_pool; WAVETAP_HSA(hsa_amd_memory_pool_info_t, int32_t) attribute; void *value; } hsa_amd_memory_pool_get_info;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(__typeof__(hsa_status_t (*)(hsa_amd_memory_pool_t, void *)), void *) callback; void *data; } hsa_amd_agent_iterate_memory_pools;
+  struct { WAVETAP_HSA(hsa_amd_memory_pool_t, wavetap_handle_t) memory_pool; size_t size; uint32_t flags; void **ptr; } hsa_amd_memory_pool_allocate;
+  struct { void *ptr; } hsa_amd_memory_pool_free;
+  struct { void *dst; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) dst_agent; const void *src; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) src_agent; size_t size; uint32_t num_dep_signals; WAVETAP_HSA(const hsa_signal_t *, const void *) dep_signals; WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) completion_signal; } hsa_amd_memory_async_copy;
+  struct { void *dst; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) dst_agent; const void *src; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) src_agent; size_t size; uint32_t num_dep_signals; WAVETAP_HSA(const hsa_signal_t *, const void *) dep_signals; WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) completion_signal; int32_t engine_id; bool force_copy_on_sdma; } hsa_amd_memory_async_copy_on_engine;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) dst_agent; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) src_agent; uint32_t *engine_ids_mask; } hsa_amd_memory_copy_engine_status;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; WAVETAP_HSA(hsa_amd_memory_pool_t, wavetap_handle_t) memory_pool; int32_t attribute; void *value; } hsa_amd_agent_memory_pool_get_info;
+  struct { uint32_t num_agents; WAVETAP_HSA(const hsa_agent_t *, const void *) agents; const uint32_t *flags; const void *ptr; } hsa_amd_agents_allow_access;
+  struct { WAVETAP_HSA(hsa_amd_memory_pool_t, wavetap_handle_t) src_memory_pool; WAVETAP_HSA(hsa_amd_memory_pool_t, wavetap_handle_t) dst_memory_pool; bool *result; } hsa_amd_memory_pool_can_migrate;
+  struct { const void *ptr; WAVETAP_HSA(hsa_amd_memory_pool_t, wavetap_handle_t) memory_pool; uint32_t flags; } hsa_amd_memory_migrate;
+  struct { void *host_ptr; size_t size; WAVETAP_HSA(hsa_agent_t *, void *) agents; int num_agent; void **agent_ptr; } hsa_amd_memory_lock;
+  struct { void *host_ptr; } hsa_amd_memory_unlock;
+  struct { void *ptr; uint32_t value; size_t count; } hsa_amd_memory_fill;
+  struct { uint32_t num_agents; WAVETAP_HSA(hsa_agent_t *, void *) agents; int interop_handle; uint32_t flags; size_t *size; void **ptr; size_t *metadata_size; const void **metadata; } hsa_amd_interop_map_buffer;
+  struct { void *ptr; } hsa_amd_interop_unmap_buffer;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const void *image_descriptor; const void *image_layout; const void *image_data; WAVETAP_HSA(hsa_access_permission_t, int32_t) access_permission; void *image; } hsa_amd_image_create;
+  struct { const void *ptr; void *info; __typeof__(void *(*)(size_t)) alloc; uint32_t *num_agents_accessible; WAVETAP_HSA(hsa_agent_t **, void **) accessible; } hsa_amd_pointer_info;
+  struct { const void *ptr; void *userdata; } hsa_amd_pointer_info_set_userdata;
+  struct { void *ptr; size_t len; void *handle; } hsa_amd_ipc_memory_create;
+  struct { const void *handle; size_t len; uint32_t num_agents; WAVETAP_HSA(const hsa_agent_t *, const void *) mapping_agents; void **mapped_ptr; } hsa_amd_ipc_memory_attach;
+  struct { void *mapped_ptr; } hsa_amd_ipc_memory_detach;
+  struct { WAVETAP_HSA(hsa_signal_value_t, int64_t) initial_value; uint32_t num_consumers; WAVETAP_HSA(const hsa_agent_t *, const void *) consumers; uint64_t attributes; WAVETAP_HSA(hsa_signal_t *, void *) signal; } hsa_amd_signal_create;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; void *handle; } hsa_amd_ipc_signal_create;
+  struct { const void *handle; WAVETAP_HSA(hsa_signal_t *, void *) signal; } hsa_amd_ipc_signal_attach;
+  struct { void *callback; void *data; } hsa_amd_register_system_event_handler;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent_handle; uint32_t size; WAVETAP_HSA(hsa_queue_type32_t, int32_t) type; WAVETAP_HSA(__typeof__(void (*)(hsa_status_t, hsa_queue_t *, void *)), void *) callback; void *data; uint32_t private_segment_size; uint32_t group_segment_size; WAVETAP_HSA(hsa_queue_t **, void **) queue; } hsa_amd_queue_intercept_create;
+  struct { WAVETAP_HSA(hsa_queue_t *, void *) queue; void *callback; void *user_data; } hsa_amd_queue_intercept_register;
+  struct { WAVETAP_HSA(hsa_queue_t *, void *) queue; int32_t priority; } hsa_amd_queue_set_priority;
+  struct { const void *dst; const void *dst_offset; const void *src; const void *src_offset; const void *range; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) copy_agent; int32_t dir; uint32_t num_dep_signals; WAVETAP_HSA(const hsa_signal_t *, const void *) dep_signals; WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) completion_signal; } hsa_amd_memory_async_copy_rect;
+  struct { void *callback; void *user_data; } hsa_amd_runtime_queue_create_register;
+  struct { void *host_ptr; size_t size; WAVETAP_HSA(hsa_agent_t *, void *) agents; int num_agent; WAVETAP_HSA(hsa_amd_memory_pool_t, wavetap_handle_t) pool; uint32_t flags; void **agent_ptr; } hsa_amd_memory_lock_to_pool;
+  struct { void *ptr; void *callback; void *user_data; } hsa_amd_register_deallocation_callback;
+  struct { void *ptr; void *callback; } hsa_amd_deregister_deallocation_callback;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; WAVETAP_HSA(volatile hsa_signal_value_t **, void **) value_ptr; } hsa_amd_signal_value_pointer;
+  struct { void *ptr; size_t size; void *attribute_list; size_t attribute_count; } hsa_amd_svm_attributes_set;
+  struct { void *ptr; size_t size; void *attribute_list; size_t attribute_count; } hsa_amd_svm_attributes_get;
+  struct { void *ptr; size_t size; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; uint32_t num_dep_signals; WAVETAP_HSA(const hsa_signal_t *, const void *) dep_signals; WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) completion_signal; } hsa_amd_svm_prefetch_async;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) preferred_agent; } hsa_amd_spm_acquire;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) preferred_agent; } hsa_amd_spm_release;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) preferred_agent; size_t size_in_bytes; uint32_t *timeout; uint32_t *size_copied; void *dest; bool *is_data_loss; } hsa_amd_spm_set_dest_buffer;
+  struct { WAVETAP_HSA(const hsa_queue_t *, const void *) queue; uint32_t num_cu_mask_count; uint32_t *cu_mask; } hsa_amd_queue_cu_get_mask;
+  struct { const void *ptr; size_t size; int *dmabuf; uint64_t *offset; } hsa_amd_portable_export_dmabuf;
+  struct { int dmabuf; } hsa_amd_portable_close_dmabuf;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; int32_t geometry; const void *image_format; uint32_t *capability_mask; } hsa_ext_image_get_capability;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const void *image_descriptor; WAVETAP_HSA(hsa_access_permission_t, int32_t) access_permission; void *image_data_info; } hsa_ext_image_data_get_info;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const void *image_descriptor; const void *image_data; WAVETAP_HSA(hsa_access_permission_t, int32_t) access_permission; void *image; } hsa_ext_image_create;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const void *src_memory; size_t src_row_pitch; size_t src_slice_pitch; wavetap_handle_t dst_image; const void *image_region; } hsa_ext_image_import;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; wavetap_handle_t src_image; void *dst_memory; size_t dst_row_pitch; size_t dst_slice_pitch; const void *image_region; } hsa_ext_image_export;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; wavetap_handle_t src_image; const void *src_offset; wavetap_handle_t dst_image; const void *dst_offset; const void *range; } hsa_ext_image_copy;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; wavetap_handle_t image; const void *data; const void *image_region; } hsa_ext_image_clear;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; wavetap_handle_t image; } hsa_ext_image_destroy;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const void *sampler_descriptor; void *sampler; } hsa_ext_sampler_create;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; wavetap_handle_t sampler; } hsa_ext_sampler_destroy;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; int32_t geometry; const void *image_format; int32_t image_data_layout; uint32_t *capability_mask; } hsa_ext_image_get_capability_with_layout;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const void *image_descriptor; WAVETAP_HSA(hsa_access_permission_t, int32_t) access_permission; int32_t image_data_layout; size_t image_data_row_pitch; size_t image_data_slice_pitch; void *image_data_info; } hsa_ext_image_data_get_info_with_layout;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const void *image_descriptor; const void *image_data; WAVETAP_HSA(hsa_access_permission_t, int32_t) access_permission; int32_t image_data_layout; size_t image_data_row_pitch; size_t image_data_slice_pitch; void *image; } hsa_ext_image_create_with_layout;
+  struct { int32_t machine_model; WAVETAP_HSA(hsa_profile_t, int32_t) profile; WAVETAP_HSA(hsa_default_float_rounding_mode_t, int32_t) default_float_rounding_mode; const char *options; void *program; } hsa_ext_program_create;
+  struct { wavetap_handle_t program; } hsa_ext_program_destroy;
+  struct { wavetap_handle_t program; wavetap_handle_t module; } hsa_ext_program_add_module;
+  struct { wavetap_handle_t program; void *callback; void *data; } hsa_ext_program_iterate_modules;
+  struct { wavetap_handle_t program; int32_t attribute; void *value; } hsa_ext_program_get_info;
+  struct { wavetap_handle_t program; WAVETAP_HSA(hsa_isa_t, wavetap_handle_t) isa; int32_t call_convention; WAVETAP_WORDS(uint64_t, 18) control_directives; const char *options; int32_t code_object_type; WAVETAP_HSA(hsa_code_object_t *, void *) code_object; } hsa_ext_program_finalize;
+  struct { void **ptr; size_t size; uint64_t address; uint64_t flags; } hsa_amd_vmem_address_reserve;
+  struct { void *ptr; size_t size; } hsa_amd_vmem_address_free;
+  struct { WAVETAP_HSA(hsa_amd_memory_pool_t, wavetap_handle_t) pool; size_t size; int32_t type; uint64_t flags; void *memory_handle; } hsa_amd_vmem_handle_create;
+  struct { wavetap_handle_t memory_handle; } hsa_amd_vmem_handle_release;
+  struct { void *va; size_t size; size_t in_offset; wavetap_handle_t memory_handle; uint64_t flags; } hsa_amd_vmem_map;
+  struct { void *va; size_t size; } hsa_amd_vmem_unmap;
+  struct { void *va; size_t size; const void *desc; size_t desc_cnt; } hsa_amd_vmem_set_access;
+  struct { void *va; WAVETAP_HSA(hsa_access_permission_t *, void *) perms; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent_handle; } hsa_amd_vmem_get_access;
+  struct { int *dmabuf_fd; wavetap_handle_t handle; uint64_t flags; } hsa_amd_vmem_export_shareable_handle;
+  struct { int dmabuf_fd; void *handle; } hsa_amd_vmem_import_shareable_handle;
+  struct { void *handle; void *addr; } hsa_amd_vmem_retain_alloc_handle;
+  struct { wavetap_handle_t alloc_handle; WAVETAP_HSA(hsa_amd_memory_pool_t *, void *) pool; void *type; } hsa_amd_vmem_get_alloc_properties_from_handle;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; size_t threshold; } hsa_amd_agent_set_async_scratch_limit;
+  struct { WAVETAP_HSA(hsa_queue_t *, void *) queue; int32_t attribute; void *value; } hsa_amd_queue_get_info;
+  struct { void **ptr; size_t size; uint64_t address; uint64_t alignment; uint64_t flags; } hsa_amd_vmem_address_reserve_align;
+  struct { uint8_t *flags; void *file; } hsa_amd_enable_logging;
+  struct { uint32_t signal_count; WAVETAP_HSA(hsa_signal_t *, void *) signals; WAVETAP_HSA(hsa_signal_condition_t *, void *) conds; WAVETAP_HSA(hsa_signal_value_t *, void *) values; uint64_t timeout_hint; WAVETAP_HSA(hsa_wait_state_t, int32_t) wait_hint; WAVETAP_HSA(hsa_signal_value_t *, void *) satisfying_values; } hsa_amd_signal_wait_all;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) dst_agent; WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) src_agent; uint32_t *recommended_ids_mask; } hsa_amd_memory_get_preferred_copy_engine;
+  struct { const void *ptr; size_t size; int *dmabuf; uint64_t *offset; uint64_t flags; } hsa_amd_portable_export_dmabuf_v2;
+  struct { wavetap_handle_t handle; void *devicePtr; uint64_t size; int64_t file_offset; uint64_t *size_copied; int32_t *status; } hsa_amd_ais_file_write;
+  struct { wavetap_handle_t handle; void *devicePtr; uint64_t size; int64_t file_offset; uint64_t *size_copied; int32_t *status; } hsa_amd_ais_file_read;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; int32_t type; int32_t priority; WAVETAP_HSA(__typeof__(void (*)(hsa_status_t, hsa_queue_t *, void *)), void *) callback; void *data; uint64_t flags; WAVETAP_HSA(hsa_queue_t **, void **) queue; } hsa_amd_counted_queue_acquire;
+  struct { WAVETAP_HSA(hsa_queue_t *, void *) queue; } hsa_amd_counted_queue_release;
+  struct { const void *copy_ops; uint32_t num_copy_ops; uint32_t num_dep_signals; WAVETAP_HSA(const hsa_signal_t *, const void *) dep_signals; } hsa_amd_memory_async_batch_copy;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; uint64_t flags; } hsa_amd_agent_preload;
+  struct { void **ptrs; size_t *sizes; uint32_t count; uint32_t num_dep_signals; WAVETAP_HSA(const hsa_signal_t *, const void *) dep_signals; WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) completion_signal; } hsa_amd_svm_discard_batch_async;
+  struct { WAVETAP_HSA(hsa_signal_t, wavetap_handle_t) signal; uint32_t *event_id; } hsa_amd_signal_get_event_id;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const void *desc; void *out_sem; } hsa_amd_external_semaphore_handle_open;
+  struct { wavetap_handle_t sem; } hsa_amd_external_semaphore_handle_close;
+  struct { void *fabric_handle; wavetap_handle_t handle; uint64_t flags; } hsa_amd_vmem_export_fabric_handle;
+  struct { WAVETAP_WORDS(uint64_t, 2) fabric_handle; void *handle; } hsa_amd_vmem_import_fabric_handle;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; void *descs; uint32_t num_descs; } hsa_amd_queue_create;
+  struct { WAVETAP_HSA(hsa_queue_t *, void *) queue; wavetap_handle_t sem; uint64_t value; } hsa_amd_queue_signal_external_semaphore;
+  struct { WAVETAP_HSA(hsa_queue_t *, void *) queue; wavetap_handle_t sem; uint64_t value; } hsa_amd_queue_wait_external_semaphore;
+  struct { WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) agent; const void *image_descriptor; const void *image_layout; const void *image_data; WAVETAP_HSA(hsa_access_permission_t, int32_t) access_permission; void *image; } hsa_amd_image_create_v2;
+  struct { uint32_t num_agents; WAVETAP_HSA(hsa_agent_t *, void *) agents; int32_t interop_handle; uint32_t flags; size_t size_hint; size_t *size; void **ptr; size_t *metadata_size; const void **metadata; } hsa_amd_interop_map_buffer_with_size;
+};
+struct rocprofiler_scratch_memory_no_args {
+  char empty;
+};
+union rocprofiler_scratch_memory_args_t {
+  struct { uint64_t dispatch_id; } alloc_start;
+  struct { uint64_t dispatch_id; size_t size; size_t num_slots; } alloc_end;
+  struct { rocprofiler_scratch_memory_no_args no_args; } free_start;
+  struct { rocprofiler_scratch_memory_no_args no_args; } free_end;
+  struct { rocprofiler_scratch_memory_no_args no_args; } async_reclaim_start;
+  struct { rocprofiler_scratch_memory_no_args no_args; } async_reclaim_end;
+};
+struct rocprofiler_rocdecode_api_no_args {
+  char empty;
+};
+union rocprofiler_rocdecode_api_retval_t {
+  uint64_t uint64_t_retval;
+  int32_t rocDecStatus_retval;
+  const char *const_charp_retval;
+};
+union rocprofiler_rocdecode_api_args_t {
+  struct { void *parser_handle; void *params; } rocDecCreateVideoParser;
+  struct { void *parser_handle; void *packet; } rocDecParseVideoData;
+  struct { void *parser_handle; } rocDecDestroyVideoParser;
+  struct { void *decoder_handle; void *decoder_create_info; } rocDecCreateDecoder;
+  struct { void *decoder_handle; } rocDecDestroyDecoder;
+  struct { void *decode_caps; } rocDecGetDecoderCaps;
+  struct { void *decoder_handle; void *pic_params; } rocDecDecodeFrame;
+  struct { void *decoder_handle; int pic_idx; void *decode_status; } rocDecGetDecodeStatus;
+  struct { void *decoder_handle; void *reconfig_params; } rocDecReconfigureDecoder;
+  struct { void *decoder_handle; int pic_idx; void **dev_mem_ptr; uint32_t *horizontal_pitch; void *vid_postproc_params; } rocDecGetVideoFrame;
+  struct { int32_t rocdec_status; } rocDecGetErrorName;
+  struct { void *bs_reader_handle; const char *input_file_path; } rocDecCreateBitstreamReader;
+  struct { void *bs_reader_handle; void *codec_type; } rocDecGetBitstreamCodecType;
+  struct { void *bs_reader_handle; int *bit_depth; } rocDecGetBitstreamBitDepth;
+  struct { void *bs_reader_handle; uint8_t **pic_data; int *pic_size; int64_t *pts; } rocDecGetBitstreamPicData;
+  struct { void *bs_reader_handle; } rocDecDestroyBitstreamReader;
+};
+struct rocprofiler_buffer_tracing_hsa_api_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_tracing_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_thread_id_t thread_id;
+};
+struct rocprofiler_buffer_tracing_hip_api_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_tracing_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_thread_id_t thread_id;
+};
+struct rocprofiler_buffer_tracing_hip_api_ext_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_tracing_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_thread_id_t thread_id;
+  rocprofiler_hip_api_args_t args;
+  rocprofiler_hip_api_retval_t retval;
+};
+struct rocprofiler_buffer_tracing_ompt_target_t {
+  int32_t kind;
+  int32_t device_num;
+  uint64_t task_id;
+  uint64_t target_id;
+  const void *codeptr_ra;
+};
+struct rocprofiler_buffer_tracing_ompt_target_data_op_t {
+  uint64_t host_op_id;
+  int32_t optype;
+  int32_t src_device_num;
+  int32_t dst_device_num;
+  int32_t reserved;
+  uint64_t bytes;
+  const void *codeptr_ra;
+};
+struct rocprofiler_buffer_tracing_ompt_target_kernel_t {
+  uint64_t host_op_id;
+  int32_t device_num;
+  uint32_t requested_num_teams;
+};
+struct rocprofiler_buffer_tracing_ompt_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_tracing_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_thread_id_t thread_id;
+  __extension__ union { __extension__ union { __extension__ union { rocprofiler_buffer_tracing_ompt_target_t target; rocprofiler_buffer_tracing_ompt_target_data_op_t target_data_op; }; rocprofiler_buffer_tracing_ompt_target_kernel_t target_kernel; }; uint64_t reserved[5]; };
+};
+struct rocprofiler_buffer_tracing_marker_api_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_tracing_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_thread_id_t thread_id;
+};
+struct rocprofiler_buffer_tracing_rccl_api_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_tracing_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_thread_id_t thread_id;
+};
+struct rocprofiler_buffer_tracing_rocdecode_api_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_rocdecode_api_id_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_thread_id_t thread_id;
+};
+struct rocprofiler_buffer_tracing_rocdecode_api_ext_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_rocdecode_api_id_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_thread_id_t thread_id;
+  rocprofiler_rocdecode_api_args_t args;
+  rocprofiler_rocdecode_api_retval_t retval;
+};
+struct rocprofiler_buffer_tracing_rocjpeg_api_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_tracing_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_thread_id_t thread_id;
+};
+struct rocprofiler_buffer_tracing_memory_copy_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_memory_copy_operation_t operation;
+  rocprofiler_async_correlation_id_t correlation_id;
+  rocprofiler_thread_id_t thread_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_agent_id_t dst_agent_id;
+  rocprofiler_agent_id_t src_agent_id;
+  uint64_t bytes;
+  rocprofiler_address_t dst_address;
+  rocprofiler_address_t src_address;
+};
+struct rocprofiler_buffer_tracing_memory_allocation_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_memory_allocation_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_thread_id_t thread_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_agent_id_t agent_id;
+  rocprofiler_address_t address;
+  uint64_t allocation_size;
+};
+struct rocprofiler_buffer_tracing_kernel_dispatch_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_kernel_dispatch_operation_t operation;
+  rocprofiler_async_correlation_id_t correlation_id;
+  rocprofiler_thread_id_t thread_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_kernel_dispatch_info_t dispatch_info;
+};
+struct rocprofiler_buffer_tracing_kfd_event_page_migrate_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_kfd_event_page_migrate_operation_t operation;
+  rocprofiler_timestamp_t timestamp;
+  uint32_t pid;
+  rocprofiler_address_t start_address;
+  rocprofiler_address_t end_address;
+  rocprofiler_agent_id_t src_agent;
+  rocprofiler_agent_id_t dst_agent;
+  rocprofiler_agent_id_t prefetch_agent;
+  rocprofiler_agent_id_t preferred_agent;
+  int32_t error_code;
+};
+struct rocprofiler_buffer_tracing_kfd_event_page_fault_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_kfd_event_page_fault_operation_t operation;
+  rocprofiler_timestamp_t timestamp;
+  uint32_t pid;
+  rocprofiler_agent_id_t agent_id;
+  rocprofiler_address_t address;
+};
+struct rocprofiler_buffer_tracing_kfd_event_queue_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_kfd_event_queue_operation_t operation;
+  rocprofiler_timestamp_t timestamp;
+  uint32_t pid;
+  rocprofiler_agent_id_t agent_id;
+};
+struct rocprofiler_buffer_tracing_kfd_event_unmap_from_gpu_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_kfd_event_unmap_from_gpu_operation_t operation;
+  rocprofiler_timestamp_t timestamp;
+  uint32_t pid;
+  rocprofiler_agent_id_t agent_id;
+  rocprofiler_address_t start_address;
+  rocprofiler_address_t end_address;
+};
+struct rocprofiler_buffer_tracing_kfd_event_dropped_events_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_kfd_event_dropped_events_operation_t operation;
+  rocprofiler_timestamp_t timestamp;
+  uint32_t pid;
+  uint32_t count;
+};
+struct rocprofiler_buffer_tracing_kfd_page_migrate_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_kfd_page_migrate_operation_t operation;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  uint32_t pid;
+  rocprofiler_address_t start_address;
+  rocprofiler_address_t end_address;
+  rocprofiler_agent_id_t src_agent;
+  rocprofiler_agent_id_t dst_agent;
+  rocprofiler_agent_id_t prefetch_agent;
+  rocprofiler_agent_id_t preferred_agent;
+  int32_t error_code;
+};
+struct rocprofiler_buffer_tracing_kfd_page_fault_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_kfd_page_fault_operation_t operation;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  uint32_t pid;
+  rocprofiler_agent_id_t agent_id;
+  rocprofiler_address_t address;
+};
+struct rocprofiler_buffer_tracing_kfd_queue_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_kfd_queue_operation_t operation;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  uint32_t pid;
+  rocprofiler_agent_id_t agent_id;
+};
+struct rocprofiler_buffer_tracing_scratch_memory_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_scratch_memory_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_agent_id_t agent_id;
+  rocprofiler_queue_id_t queue_id;
+  rocprofiler_thread_id_t thread_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_scratch_alloc_flag_t flags;
+  uint64_t allocation_size;
+};
+struct rocprofiler_buffer_tracing_correlation_id_retirement_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_timestamp_t timestamp;
+  uint64_t internal_correlation_id;
+};
+struct rocprofiler_buffer_tracing_runtime_initialization_record_t {
+  uint64_t size;
+  rocprofiler_buffer_tracing_kind_t kind;
+  rocprofiler_runtime_initialization_operation_t operation;
+  rocprofiler_correlation_id_t correlation_id;
+  rocprofiler_thread_id_t thread_id;
+  rocprofiler_timestamp_t timestamp;
+  uint64_t version;
+  uint64_t instance;
+};
+struct roctxCoreApiTable_t {
+  uint64_t size;
+  roctxMarkA_fn_t roctxMarkA_fn;
+  roctxRangePushA_fn_t roctxRangePushA_fn;
+  roctxRangePop_fn_t roctxRangePop_fn;
+  roctxRangeStartA_fn_t roctxRangeStartA_fn;
+  roctxRangeStop_fn_t roctxRangeStop_fn;
+  roctxGetThreadId_fn_t roctxGetThreadId_fn;
+};
+struct roctxControlApiTable_t {
+  uint64_t size;
+  roctxProfilerPause_fn_t roctxProfilerPause_fn;
+  roctxProfilerResume_fn_t roctxProfilerResume_fn;
+};
+struct roctxNameApiTable_t {
+  uint64_t size;
+  roctxNameOsThread_fn_t roctxNameOsThread_fn;
+  roctxNameHsaAgent_fn_t roctxNameHsaAgent_fn;
+  roctxNameHipDevice_fn_t roctxNameHipDevice_fn;
+  roctxNameHipStream_fn_t roctxNameHipStream_fn;
+};
+struct rocprofiler_marker_api_no_args {
+  char empty;
+};
+union rocprofiler_marker_api_retval_t {
+  int32_t int32_t_retval;
+  int64_t int64_t_retval;
+  roctx_range_id_t roctx_range_id_t_retval;
+};
+union rocprofiler_marker_api_args_t {
+  struct { const char *message; } roctxMarkA;
+  struct { const char *message; } roctxRangePushA;
+  struct { rocprofiler_marker_api_no_args no_args; } roctxRangePop;
+  struct { const char *message; } roctxRangeStartA;
+  struct { roctx_range_id_t id; } roctxRangeStop;
+  struct { roctx_thread_id_t *tid; } roctxGetThreadId;
+  struct { roctx_thread_id_t tid; } roctxProfilerPause;
+  struct { roctx_thread_id_t tid; } roctxProfilerResume;
+  struct { const char *name; } roctxNameOsThread;
+  struct { const char *name; const struct hsa_agent_s *agent; } roctxNameHsaAgent;
+  struct { const char *name; int device_id; } roctxNameHipDevice;
+  struct { const char *name; const struct ihipStream_t *stream; } roctxNameHipStream;
+  struct { const char *message; } roctxThreadRangeA;
+  struct { const char *message; } roctxProcessRangeA;
+};
+struct rocprofiler_ompt_callback_functions_t {
+  void *ompt_enumerate_states;
+  void *ompt_enumerate_mutex_impls;
+  void *ompt_get_thread_data;
+  void *ompt_get_num_places;
+  void *ompt_get_place_proc_ids;
+  void *ompt_get_place_num;
+  void *ompt_get_partition_place_nums;
+  void *ompt_get_proc_id;
+  void *ompt_get_state;
+  void *ompt_get_parallel_info;
+  void *ompt_get_task_info;
+  void *ompt_get_task_memory;
+  void *ompt_get_num_devices;
+  void *ompt_get_num_procs;
+  void *ompt_get_target_info;
+  void *ompt_get_unique_id;
+};
+struct rocprofiler_ompt_no_args {
+  char empty;
+};
+union rocprofiler_ompt_args_t {
+  struct { int32_t thread_type; void *thread_data; } thread_begin;
+  struct { void *thread_data; } thread_end;
+  struct { void *encountering_task_data; const void *encountering_task_frame; void *parallel_data; unsigned int requested_parallelism; int flags; const void *codeptr_ra; } parallel_begin;
+  struct { void *parallel_data; void *encountering_task_data; int flags; const void *codeptr_ra; } parallel_end;
+  struct { void *encountering_task_data; const void *encountering_task_frame; void *new_task_data; int flags; int has_dependences; const void *codeptr_ra; } task_create;
+  struct { void *prior_task_data; int32_t prior_task_status; void *next_task_data; } task_schedule;
+  struct { int32_t endpoint; void *parallel_data; void *task_data; unsigned int actual_parallelism; unsigned int index; int flags; } implicit_task;
+  struct { int device_num; const char *type; void *device; void *lookup; const char *documentation; } device_initialize;
+  struct { int device_num; } device_finalize;
+  struct { int device_num; const char *filename; int64_t offset_in_file; void *vma_in_file; size_t bytes; void *host_addr; void *device_addr; uint64_t module_id; } device_load;
+  struct { int32_t kind; int32_t endpoint; void *parallel_data; void *task_data; const void *codeptr_ra; } sync_region_wait;
+  struct { int32_t kind; void *wait_id; const void *codeptr_ra; } mutex_released;
+  struct { void *task_data; const void *deps; int ndeps; } dependences;
+  struct { void *src_task_data; void *sink_task_data; } task_dependence;
+  struct { int32_t work_type; int32_t endpoint; void *parallel_data; void *task_data; uint64_t count; const void *codeptr_ra; } work;
+  struct { int32_t endpoint; void *parallel_data; void *task_data; const void *codeptr_ra; } masked;
+  struct { int32_t kind; int32_t endpoint; void *parallel_data; void *task_data; const void *codeptr_ra; } sync_region;
+  struct { int32_t kind; unsigned int hint; unsigned int impl; void *wait_id; const void *codeptr_ra; } lock_init;
+  struct { int32_t kind; void *wait_id; const void *codeptr_ra; } lock_destroy;
+  struct { int32_t kind; unsigned int hint; unsigned int impl; void *wait_id; const void *codeptr_ra; } mutex_acquire;
+  struct { int32_t kind; void *wait_id; const void *codeptr_ra; } mutex_acquired;
+  struct { int32_t endpoint; void *wait_id; const void *codeptr_ra; } nest_lock;
+  struct { void *thread_data; const void *codeptr_ra; } flush;
+  struct { void *task_data; int flags; const void *codeptr_ra; } cancel;
+  struct { int32_t kind; int32_t endpoint; void *parallel_data; void *task_data; const void *codeptr_ra; } reduction;
+  struct { void *parallel_data; void *task_data; int32_t kind; void *instance; } dispatch;
+  struct { int32_t kind; int32_t endpoint; int device_num; void *task_data; void *target_task_data; void *target_data; const void *codeptr_ra; } target_emi;
+  struct { int32_t endpoint; void *target_task_data; void *target_data; void *host_op_id; int32_t optype; void *src_address; int src_device_num; void *dst_address; int dst_device_num; size_t bytes; const void *codeptr_ra; } target_data_op_emi;
+  struct { int32_t endpoint; void *target_data; void *host_op_id; unsigned int requested_num_teams; } target_submit_emi;
+  struct { int32_t severity; const char *message; size_t length; const void *codeptr_ra; } error;
+  rocprofiler_ompt_callback_functions_t callback_functions;
+};
+struct rocprofiler_rccl_api_no_args {
+  char empty;
+};
+union rocprofiler_rccl_api_retval_t {
+  int32_t ncclResult_t_retval;
+  const char *const_charp_retval;
+};
+union rocprofiler_rccl_api_args_t {
+  struct { const void *sendbuff; void *recvbuff; size_t sendcount; int32_t datatype; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclAllGather;
+  struct { const void *sendbuff; void *recvbuff; size_t count; int32_t datatype; int32_t op; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclAllReduce;
+  struct { const void *sendbuff; void *recvbuff; size_t count; int32_t datatype; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclAllToAll;
+  struct { const void *sendbuff; const size_t *sendcounts; const size_t *sdispls; void *recvbuff; const size_t *recvcounts; const size_t *rdispls; int32_t datatype; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclAllToAllv;
+  struct { const void *sendbuff; void *recvbuff; size_t count; int32_t datatype; int root; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclBroadcast;
+  struct { const void *sendbuff; void *recvbuff; size_t sendcount; int32_t datatype; int root; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclGather;
+  struct { const void *sendbuff; void *recvbuff; size_t count; int32_t datatype; int32_t op; int root; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclReduce;
+  struct { const void *sendbuff; void *recvbuff; size_t recvcount; int32_t datatype; int32_t op; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclReduceScatter;
+  struct { const void *sendbuff; void *recvbuff; size_t recvcount; int32_t datatype; int root; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclScatter;
+  struct { const void *sendbuff; size_t count; int32_t datatype; int peer; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclSend;
+  struct { void *recvbuff; size_t count; int32_t datatype; int peer; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } ncclRecv;
+  struct { void *op; void *scalar; int32_t datatype; int32_t residence; void *comm; } ncclRedOpCreatePreMulSum;
+  struct { int32_t op; void *comm; } ncclRedOpDestroy;
+  struct { rocprofiler_rccl_api_no_args no_args; } ncclGroupStart;
+  struct { rocprofiler_rccl_api_no_args no_args; } ncclGroupEnd;
+  struct { int *version; } ncclGetVersion;
+  struct { void *out; } ncclGetUniqueId;
+  struct { void *newcomm; int nranks; WAVETAP_WORDS(uint32_t, 32) commId; int myrank; } ncclCommInitRank;
+  struct { void *comms; int ndev; const int *devlist; } ncclCommInitAll;
+  struct { void *comm; int nranks; WAVETAP_WORDS(uint32_t, 32) commId; int myrank; void *config; } ncclCommInitRankConfig;
+  struct { void *comm; } ncclCommFinalize;
+  struct { void *comm; } ncclCommDestroy;
+  struct { void *comm; } ncclCommAbort;
+  struct { void *comm; int color; int key; void *newcomm; void *config; } ncclCommSplit;
+  struct { int32_t code; } ncclGetErrorString;
+  struct { void *comm; } ncclGetLastError;
+  struct { void *comm; void *asyncError; } ncclCommGetAsyncError;
+  struct { void *comm; int *count; } ncclCommCount;
+  struct { void *comm; int *devid; } ncclCommCuDevice;
+  struct { void *comm; int *rank; } ncclCommUserRank;
+  struct { void **ptr; size_t size; } ncclMemAlloc;
+  struct { void *ptr; } ncclMemFree;
+  struct { const char *mscclAlgoFilePath; void *mscclAlgoHandle; int rank; } mscclLoadAlgo;
+  struct { const void *sendBuff; const size_t *sendCounts; const size_t *sDisPls; void *recvBuff; const size_t *recvCounts; const size_t *rDisPls; size_t count; int32_t dataType; int root; int peer; int32_t op; int32_t mscclAlgoHandle; void *comm; WAVETAP_HIP(hipStream_t, void *) stream; } mscclRunAlgo;
+  struct { int32_t mscclAlgoHandle; } mscclUnloadAlgo;
+  struct { void *comm; void *buff; size_t size; void **handle; } ncclCommRegister;
+  struct { void *comm; void *handle; } ncclCommDeregister;
+};
+struct rocprofiler_rocjpeg_api_no_args {
+  char empty;
+};
+union rocprofiler_rocjpeg_api_retval_t {
+  int32_t rocJpegStatus_retval;
+  const char *const_charp_retval;
+};
+union rocprofiler_rocjpeg_api_args_t {
+  struct { void *jpeg_stream_handle; } rocJpegStreamCreate;
+  struct { const unsigned char *data; size_t length; void *jpeg_stream_handle; } rocJpegStreamParse;
+  struct { void *jpeg_stream_handle; } rocJpegStreamDestroy;
+  struct { int32_t backend; int device_id; void *handle; } rocJpegCreate;
+  struct { void *handle; } rocJpegDestroy;
+  struct { void *handle; void *jpeg_stream_handle; uint8_t *num_components; void *subsampling; uint32_t *widths; uint32_t *heights; } rocJpegGetImageInfo;
+  struct { void *handle; void *jpeg_stream_handle; const void *decode_params; void *destination; } rocJpegDecode;
+  struct { void *handle; void *jpeg_stream_handles; int batch_size; const void *decode_params; void *destinations; } rocJpegDecodeBatched;
+  struct { int32_t rocjpeg_status; } rocJpegGetErrorName;
+};
+struct rocprofiler_callback_tracing_hsa_api_data_t {
+  uint64_t size;
+  rocprofiler_hsa_api_args_t args;
+  rocprofiler_hsa_api_retval_t retval;
+};
+struct rocprofiler_callback_tracing_hip_api_data_t {
+  uint64_t size;
+  rocprofiler_hip_api_args_t args;
+  rocprofiler_hip_api_retval_t retval;
+};
+struct rocprofiler_callback_tracing_ompt_data_t {
+  uint64_t size;
+  rocprofiler_ompt_args_t args;
+};
+struct rocprofiler_callback_tracing_marker_api_data_t {
+  uint64_t size;
+  rocprofiler_marker_api_args_t args;
+  rocprofiler_marker_api_retval_t retval;
+};
+struct rocprofiler_callback_tracing_rccl_api_data_t {
+  uint64_t size;
+  rocprofiler_rccl_api_args_t args;
+  rocprofiler_rccl_api_retval_t retval;
+};
+struct rocprofiler_callback_tracing_rocdecode_api_data_t {
+  uint64_t size;
+  rocprofiler_rocdecode_api_args_t args;
+  rocprofiler_rocdecode_api_retval_t retval;
+};
+struct rocprofiler_callback_tracing_rocjpeg_api_data_t {
+  uint64_t size;
+  rocprofiler_rocjpeg_api_args_t args;
+  rocprofiler_rocjpeg_api_retval_t retval;
+};
+struct rocprofiler_callback_tracing_code_object_load_data_t {
+  uint64_t size;
+  uint64_t code_object_id;
+  __extension__ union { rocprofiler_agent_id_t rocp_agent; rocprofiler_agent_id_t agent_id; };
+  WAVETAP_HSA(hsa_agent_t, wavetap_handle_t) hsa_agent;
+  const char *uri;
+  uint64_t load_base;
+  uint64_t load_size;
+  int64_t load_delta;
+  rocprofiler_code_object_storage_type_t storage_type;
+  __extension__ union { int storage_file; uint64_t memory_base; };
+  uint64_t memory_size;
+};
+struct rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t {
+  uint64_t size;
+  uint64_t kernel_id;
+  uint64_t code_object_id;
+  const char *kernel_name;
+  uint64_t kernel_object;
+  uint32_t kernarg_segment_size;
+  uint32_t kernarg_segment_alignment;
+  uint32_t group_segment_size;
+  uint32_t private_segment_size;
+  uint32_t sgpr_count;
+  uint32_t arch_vgpr_count;
+  uint32_t accum_vgpr_count;
+  int64_t kernel_code_entry_byte_offset;
+  rocprofiler_address_t kernel_address;
+};
+struct rocprofiler_callback_tracing_code_object_host_kernel_symbol_register_data_t {
+  uint64_t size;
+  uint64_t host_function_id;
+  uint64_t kernel_id;
+  uint64_t code_object_id;
+  rocprofiler_address_t host_function;
+  rocprofiler_address_t modules;
+  const char *device_function;
+  uint32_t thread_limit;
+  rocprofiler_dim3_t thread_ids;
+  rocprofiler_dim3_t block_ids;
+  rocprofiler_dim3_t block_dims;
+  rocprofiler_dim3_t grid_dims;
+  uint64_t workgroup_size;
+};
+struct rocprofiler_callback_tracing_kernel_dispatch_data_t {
+  uint64_t size;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_kernel_dispatch_info_t dispatch_info;
+};
+struct rocprofiler_callback_tracing_memory_copy_data_t {
+  uint64_t size;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_agent_id_t dst_agent_id;
+  rocprofiler_agent_id_t src_agent_id;
+  uint64_t bytes;
+  rocprofiler_address_t dst_address;
+  rocprofiler_address_t src_address;
+};
+struct rocprofiler_callback_tracing_memory_allocation_data_t {
+  uint64_t size;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_agent_id_t agent_id;
+  rocprofiler_address_t address;
+  uint64_t allocation_size;
+};
+struct rocprofiler_callback_tracing_scratch_memory_data_t {
+  uint64_t size;
+  rocprofiler_agent_id_t agent_id;
+  rocprofiler_queue_id_t queue_id;
+  rocprofiler_scratch_alloc_flag_t flags;
+  int32_t args_kind;
+  rocprofiler_scratch_memory_args_t args;
+};
+struct rocprofiler_callback_tracing_runtime_initialization_data_t {
+  uint64_t size;
+  uint64_t version;
+  uint64_t instance;
+};
+struct rocprofiler_callback_tracing_hip_stream_data_t {
+  uint64_t size;
+  rocprofiler_stream_id_t stream_id;
+  rocprofiler_address_t stream_value;
+};
+struct rocprofiler_counter_info_v0_t {
+  rocprofiler_counter_id_t id;
+  const char *name;
+  const char *description;
+  const char *block;
+  const char *expression;
+  uint8_t is_constant : 1;
+  uint8_t is_derived : 1;
+};
+struct rocprofiler_counter_dimension_info_t {
+  uint64_t size;
+  const char *dimension_name;
+  size_t index;
+};
+struct rocprofiler_counter_record_dimension_instance_info_t {
+  uint64_t size;
+  rocprofiler_counter_instance_id_t instance_id;
+  uint64_t counter_id;
+  uint64_t dimensions_count;
+  const rocprofiler_counter_dimension_info_t **dimensions;
+};
+struct rocprofiler_counter_info_v1_t {
+  uint64_t size;
+  rocprofiler_counter_id_t id;
+  const char *name;
+  const char *description;
+  const char *block;
+  const char *expression;
+  uint8_t is_constant : 1;
+  uint8_t is_derived : 1;
+  uint64_t dimensions_count;
+  const rocprofiler_counter_record_dimension_info_t **dimensions;
+  uint64_t dimensions_instances_count;
+  const rocprofiler_counter_record_dimension_instance_info_t **dimensions_instances;
+  uint8_t spm_support;
+  uint8_t reserved_padding[7];
+};
+struct rocprofiler_dispatch_counting_service_data_t {
+  uint64_t size;
+  rocprofiler_async_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_kernel_dispatch_info_t dispatch_info;
+};
+struct rocprofiler_dispatch_counting_service_record_t {
+  uint64_t size;
+  uint64_t num_records;
+  rocprofiler_async_correlation_id_t correlation_id;
+  rocprofiler_timestamp_t start_timestamp;
+  rocprofiler_timestamp_t end_timestamp;
+  rocprofiler_kernel_dispatch_info_t dispatch_info;
+};
+struct rocprofiler_callback_thread_t {
+  uint64_t handle;
+};
+struct rocprofiler_pc_sampling_configuration_t {
+  uint64_t size;
+  rocprofiler_pc_sampling_method_t method;
+  rocprofiler_pc_sampling_unit_t unit;
+  size_t min_interval;
+  size_t max_interval;
+  uint64_t flags;
+};
+struct rocprofiler_pc_sampling_hw_id_v0_t {
+  uint64_t chiplet : 6;
+  uint64_t wave_id : 7;
+  uint64_t simd_id : 2;
+  uint64_t pipe_id : 4;
+  uint64_t cu_or_wgp_id : 4;
+  uint64_t shader_array_id : 1;
+  uint64_t shader_engine_id : 5;
+  uint64_t workgroup_id : 7;
+  uint64_t vm_id : 6;
+  uint64_t queue_id : 4;
+  uint64_t microengine_id : 2;
+  uint64_t reserved0 : 16;
+};
+struct rocprofiler_pc_t {
+  uint64_t code_object_id;
+  uint64_t code_object_offset;
+};
+struct rocprofiler_pc_sampling_record_host_trap_v0_t {
+  uint64_t size;
+  rocprofiler_pc_sampling_hw_id_v0_t hw_id;
+  rocprofiler_pc_t pc;
+  uint64_t exec_mask;
+  uint64_t timestamp;
+  uint64_t dispatch_id;
+  rocprofiler_async_correlation_id_t correlation_id;
+  rocprofiler_dim3_t workgroup_id;
+  uint32_t wave_in_group : 8;
+  uint32_t reserved0 : 24;
+};
+struct rocprofiler_pc_sampling_record_stochastic_header_t {
+  uint8_t has_memory_counter : 1;
+  uint8_t reserved_type : 7;
+};
+struct rocprofiler_pc_sampling_snapshot_v0_t {
+  uint32_t reason_not_issued : 4;
+  uint32_t reserved0 : 1;
+  uint32_t arb_state_issue_valu : 1;
+  uint32_t arb_state_issue_matrix : 1;
+  uint32_t arb_state_issue_lds : 1;
+  uint32_t arb_state_issue_lds_direct : 1;
+  uint32_t arb_state_issue_scalar : 1;
+  uint32_t arb_state_issue_vmem_tex : 1;
+  uint32_t arb_state_issue_flat : 1;
+  uint32_t arb_state_issue_exp : 1;
+  uint32_t arb_state_issue_misc : 1;
+  uint32_t arb_state_issue_brmsg : 1;
+  uint32_t arb_state_issue_reserved : 1;
+  uint32_t arb_state_stall_valu : 1;
+  uint32_t arb_state_stall_matrix : 1;
+  uint32_t arb_state_stall_lds : 1;
+  uint32_t arb_state_stall_lds_direct : 1;
+  uint32_t arb_state_stall_scalar : 1;
+  uint32_t arb_state_stall_vmem_tex : 1;
+  uint32_t arb_state_stall_flat : 1;
+  uint32_t arb_state_stall_exp : 1;
+  uint32_t arb_state_stall_misc : 1;
+  uint32_t arb_state_stall_brmsg : 1;
+  uint32_t arb_state_state_reserved : 1;
+  uint32_t dual_issue_valu : 1;
+  uint32_t sampling_lock_error : 1;
+  uint32_t reserved2 : 3;
+};
+struct rocprofiler_pc_sampling_memory_counters_t {
+  uint64_t load_cnt : 6;
+  uint64_t store_cnt : 6;
+  uint64_t bvh_cnt : 3;
+  uint64_t sample_cnt : 6;
+  uint64_t ds_cnt : 6;
+  uint64_t km_cnt : 5;
+  uint64_t async_cnt : 6;
+  uint64_t tensor_cnt : 6;
+  uint64_t xnack_cnt : 6;
+  uint64_t reserved : 14;
+};
+struct rocprofiler_pc_sampling_record_stochastic_v0_t {
+  uint64_t size;
+  rocprofiler_pc_sampling_record_stochastic_header_t flags;
+  uint8_t wave_in_group;
+  uint8_t wave_issued : 1;
+  uint8_t inst_type : 5;
+  uint8_t reserved : 2;
+  rocprofiler_pc_sampling_hw_id_v0_t hw_id;
+  rocprofiler_pc_t pc;
+  uint64_t exec_mask;
+  rocprofiler_dim3_t workgroup_id;
+  uint32_t wave_count;
+  uint64_t timestamp;
+  uint64_t dispatch_id;
+  rocprofiler_async_correlation_id_t correlation_id;
+  rocprofiler_pc_sampling_snapshot_v0_t snapshot;
+  rocprofiler_pc_sampling_memory_counters_t memory_counters;
+};
+struct rocprofiler_pc_sampling_record_invalid_t {
+  uint64_t size;
+};
+struct rocprofiler_client_id_t {
+  size_t size;
+  const char *name;
+  const uint32_t handle;
+};
+struct rocprofiler_tool_configure_result_t {
+  size_t size;
+  rocprofiler_tool_initialize_t initialize;
+  rocprofiler_tool_finalize_t finalize;
+  void *tool_data;
+};
+ROCPROFILER_API rocprofiler_status_t rocprofiler_get_version(uint32_t *major, uint32_t *minor, uint32_t *patch);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_get_version_triplet(rocprofiler_version_triplet_t *info);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_available_agents(rocprofiler_agent_version_t version, rocprofiler_query_available_agents_cb_t callback, size_t agent_size, void *user_data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_create_buffer(rocprofiler_context_id_t context, size_t size, size_t watermark, rocprofiler_buffer_policy_t policy, rocprofiler_buffer_tracing_cb_t callback, void *callback_data, rocprofiler_buffer_id_t *buffer_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_destroy_buffer(rocprofiler_buffer_id_t buffer_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_flush_buffer(rocprofiler_buffer_id_t buffer_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_configure_buffer_tracing_service(rocprofiler_context_id_t context_id, rocprofiler_buffer_tracing_kind_t kind, const rocprofiler_tracing_operation_t *operations, size_t operations_count, rocprofiler_buffer_id_t buffer_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_buffer_tracing_kind_name(rocprofiler_buffer_tracing_kind_t kind, const char **name, uint64_t *name_len);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_buffer_tracing_kind_operation_name(rocprofiler_buffer_tracing_kind_t kind, rocprofiler_tracing_operation_t operation, const char **name, uint64_t *name_len);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_iterate_buffer_tracing_kinds(rocprofiler_buffer_tracing_kind_cb_t callback, void *data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_iterate_buffer_tracing_kind_operations(rocprofiler_buffer_tracing_kind_t kind, rocprofiler_buffer_tracing_kind_operation_cb_t callback, void *data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_iterate_buffer_tracing_record_args(rocprofiler_record_header_t record, rocprofiler_buffer_tracing_operation_args_cb_t callback, void *user_data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_ompt_is_initialized(int *status);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_ompt_is_finalized(int *status);
+ROCPROFILER_API struct ompt_start_tool_result_t *rocprofiler_ompt_start_tool(unsigned int omp_version, const char *runtime_version);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_configure_callback_tracing_service(rocprofiler_context_id_t context_id, rocprofiler_callback_tracing_kind_t kind, const rocprofiler_tracing_operation_t *operations, size_t operations_count, rocprofiler_callback_tracing_cb_t callback, void *callback_args);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_callback_tracing_kind_name(rocprofiler_callback_tracing_kind_t kind, const char **name, uint64_t *name_len);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_callback_tracing_kind_operation_name(rocprofiler_callback_tracing_kind_t kind, rocprofiler_tracing_operation_t operation, const char **name, uint64_t *name_len);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_iterate_callback_tracing_kinds(rocprofiler_callback_tracing_kind_cb_t callback, void *data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_iterate_callback_tracing_kind_operations(rocprofiler_callback_tracing_kind_t kind, rocprofiler_callback_tracing_kind_operation_cb_t callback, void *data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_iterate_callback_tracing_kind_operation_args(rocprofiler_callback_tracing_record_t record, rocprofiler_callback_tracing_operation_args_cb_t callback, int32_t max_dereference_count, void *user_data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_create_context(rocprofiler_context_id_t *context_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_start_context(rocprofiler_context_id_t context_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_stop_context(rocprofiler_context_id_t context_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_context_is_active(rocprofiler_context_id_t context_id, int *status);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_context_is_valid(rocprofiler_context_id_t context_id, int *status);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_create_counter_config(rocprofiler_agent_id_t agent_id, rocprofiler_counter_id_t *counters_list, size_t counters_count, rocprofiler_counter_config_id_t *config_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_destroy_counter_config(rocprofiler_counter_config_id_t config_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_iterate_counter_dimensions(rocprofiler_counter_id_t id, rocprofiler_available_dimensions_cb_t info_cb, void *user_data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_counter_instance_count(rocprofiler_agent_id_t agent_id, rocprofiler_counter_id_t counter_id, size_t *instance_count);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_record_counter_id(rocprofiler_counter_instance_id_t id, rocprofiler_counter_id_t *counter_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_record_dimension_position(rocprofiler_counter_instance_id_t id, rocprofiler_counter_dimension_id_t dim, size_t *pos);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_counter_info(rocprofiler_counter_id_t counter_id, rocprofiler_counter_info_version_id_t version, void *info);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_iterate_agent_supported_counters(rocprofiler_agent_id_t agent_id, rocprofiler_available_counters_cb_t cb, void *user_data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_create_counter(const char *name, size_t name_len, const char *expr, size_t expr_len, const char *description, size_t description_len, rocprofiler_agent_id_t agent, rocprofiler_counter_id_t *counter_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_configure_device_counting_service(rocprofiler_context_id_t context_id, rocprofiler_buffer_id_t buffer_id, rocprofiler_agent_id_t agent_id, rocprofiler_device_counting_service_cb_t cb, void *user_data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_sample_device_counting_service(rocprofiler_context_id_t context_id, rocprofiler_user_data_t user_data, rocprofiler_counter_flag_t flags, rocprofiler_counter_record_t *output_records, size_t *rec_count);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_configure_buffer_dispatch_counting_service(rocprofiler_context_id_t context_id, rocprofiler_buffer_id_t buffer_id, rocprofiler_dispatch_counting_service_cb_t callback, void *callback_data_args);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_configure_callback_dispatch_counting_service(rocprofiler_context_id_t context_id, rocprofiler_dispatch_counting_service_cb_t dispatch_callback, void *dispatch_callback_args, rocprofiler_dispatch_counting_record_cb_t record_callback, void *record_callback_args);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_configure_external_correlation_id_request_service(rocprofiler_context_id_t context_id, const rocprofiler_external_correlation_id_request_kind_t *kinds, size_t kinds_count, rocprofiler_external_correlation_id_request_cb_t callback, void *callback_args);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_external_correlation_id_request_kind_name(rocprofiler_external_correlation_id_request_kind_t kind, const char **name, uint64_t *name_len);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_push_external_correlation_id(rocprofiler_context_id_t context, rocprofiler_thread_id_t tid, rocprofiler_user_data_t external_correlation_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_pop_external_correlation_id(rocprofiler_context_id_t context, rocprofiler_thread_id_t tid, rocprofiler_user_data_t *external_correlation_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_intercept_table_name(rocprofiler_intercept_table_t kind, const char **name, uint64_t *name_len);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_at_intercept_table_registration(rocprofiler_intercept_library_cb_t callback, int libs, void *data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_at_internal_thread_create(rocprofiler_internal_thread_library_cb_t precreate, rocprofiler_internal_thread_library_cb_t postcreate, int libs, void *data);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_create_callback_thread(rocprofiler_callback_thread_t *cb_thread_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_assign_callback_thread(rocprofiler_buffer_id_t buffer_id, rocprofiler_callback_thread_t cb_thread_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_configure_pc_sampling_service(rocprofiler_context_id_t context_id, rocprofiler_agent_id_t agent_id, rocprofiler_pc_sampling_method_t method, rocprofiler_pc_sampling_unit_t unit, uint64_t interval, rocprofiler_buffer_id_t buffer_id, int flags);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_query_pc_sampling_agent_configurations(rocprofiler_agent_id_t agent_id, rocprofiler_available_pc_sampling_configurations_cb_t cb, void *user_data);
+ROCPROFILER_API const char *rocprofiler_get_pc_sampling_instruction_type_name(rocprofiler_pc_sampling_instruction_type_t instruction_type);
+ROCPROFILER_API const char *rocprofiler_get_pc_sampling_instruction_not_issued_reason_name(rocprofiler_pc_sampling_instruction_not_issued_reason_t not_issued_reason);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_get_timestamp(rocprofiler_timestamp_t *ts);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_get_thread_id(rocprofiler_thread_id_t *tid);
+ROCPROFILER_API const char *rocprofiler_get_status_name(rocprofiler_status_t status);
+ROCPROFILER_API const char *rocprofiler_get_status_string(rocprofiler_status_t status);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_is_initialized(int *status);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_is_finalized(int *status);
+ROCPROFILER_API rocprofiler_tool_configure_result_t *rocprofiler_configure(uint32_t version, const char *runtime_version, uint32_t priority, rocprofiler_client_id_t *client_id);
+ROCPROFILER_API rocprofiler_status_t rocprofiler_force_configure(rocprofiler_configure_func_t configure_func);
