@@ -9,6 +9,8 @@ mod activity;
 mod analysis;
 mod clocks;
 pub mod counters;
+pub mod explain;
+mod numbering;
 mod quantiles;
 mod recording;
 mod row;

@@ -66,34 +66,25 @@ impl<T: Spill> Sorter<T> {
     }
 
     /// Hands over the items in ascending order.
-    pub fn drain(mut self, mut visit: impl FnMut(&T) -> io::Result<()>) -> io::Result<()> {
-        if self.runs.is_empty() {
-            self.held.sort();
-            return self.held.iter().try_for_each(visit);
-        }
-        self.spill().map_err(explain)?;
-        let Self { held, file: Some(file), runs, .. } = self else { unreachable!("spilled") };
-        drop(held);
-
-        let mut readers = Vec::new();
-        let mut heads = BinaryHeap::new();
-        for run in runs.iter().filter(|run| run.items > 0) {
-            let mut input = BufReader::new(ReadAt { file: &file, offset: run.offset });
-            heads.push(Reverse((T::read(&T::default(), &mut input)?, readers.len())));
-            readers.push((input, run.items - 1));
-        }
-        while let Some(mut head) = heads.peek_mut() {
-            let Reverse((item, run)) = &mut *head;
+    pub fn drain(self, mut visit: impl FnMut(&T) -> io::Result<()>) -> io::Result<()> {
+        let sorted = self.finish()?;
+        let mut items = sorted.iter()?;
+        while let Some(item) = items.peek() {
             visit(item)?;
-            let (input, left) = &mut readers[*run];
-            if *left == 0 {
-                PeekMut::pop(head);
-            } else {
-                *left -= 1;
-                *item = T::read(item, input)?;
-            }
+            items.advance()?;
         }
         Ok(())
+    }
+
+    /// For going through the items more than once, or beside those of another sorter.
+    pub fn finish(mut self) -> io::Result<Sorted<T>> {
+        if self.runs.is_empty() {
+            self.held.sort();
+        } else {
+            self.spill().map_err(explain)?;
+            self.held = Vec::new();
+        }
+        Ok(Sorted(self))
     }
 
     fn spill(&mut self) -> io::Result<()> {
@@ -111,6 +102,68 @@ impl<T: Spill> Sorter<T> {
         }
         self.held_bytes = 0;
         out.flush()
+    }
+}
+
+/// The items of a [`Sorter`]: all in memory, or all on disk.
+#[derive(Debug)]
+pub struct Sorted<T>(Sorter<T>);
+
+impl<T: Spill> Sorted<T> {
+    /// Starts at the least item.
+    pub fn iter(&self) -> io::Result<Items<'_, T>> {
+        let Sorter { held, file, runs, .. } = &self.0;
+        let mut items = Items { held, heads: BinaryHeap::new(), readers: Vec::new() };
+        for run in runs.iter().filter(|run| run.items > 0) {
+            let file = file.as_ref().expect("a run is in the file");
+            let mut input = BufReader::new(ReadAt { file, offset: run.offset });
+            items.heads.push(Reverse((T::read(&T::default(), &mut input)?, items.readers.len())));
+            items.readers.push((input, run.items - 1));
+        }
+        Ok(items)
+    }
+}
+
+/// A position in [`Sorted`].
+pub struct Items<'a, T> {
+    held: &'a [T],
+    heads: BinaryHeap<Reverse<(T, usize)>>,
+    /// For each run, with the number of items after its head.
+    readers: Vec<(BufReader<ReadAt<'a>>, usize)>,
+}
+
+impl<T: Spill> Items<'_, T> {
+    /// The item at this position.
+    #[inline]
+    pub fn peek(&self) -> Option<&T> {
+        self.held.first().or_else(|| self.heads.peek().map(|Reverse((item, _))| item))
+    }
+
+    /// Moves on, and gives the item that it leaves, if that is `wanted`.
+    #[inline]
+    pub fn next_if(&mut self, wanted: impl FnOnce(&T) -> bool) -> io::Result<Option<T>>
+    where
+        T: Copy,
+    {
+        let Some(item) = self.peek().copied().filter(wanted) else { return Ok(None) };
+        self.advance().map(|()| Some(item))
+    }
+
+    #[inline]
+    fn advance(&mut self) -> io::Result<()> {
+        if let Some(mut head) = self.heads.peek_mut() {
+            let Reverse((item, run)) = &mut *head;
+            let (input, left) = &mut self.readers[*run];
+            if *left == 0 {
+                PeekMut::pop(head);
+            } else {
+                *left -= 1;
+                *item = T::read(item, input)?;
+            }
+        } else {
+            self.held.split_off_first();
+        }
+        Ok(())
     }
 }
 

@@ -3,7 +3,6 @@
 mod derive;
 mod info;
 mod moments;
-mod numbering;
 mod readings;
 mod samples;
 mod store;

@@ -10,7 +10,7 @@ use wavetap_trace::schema::{COUNTERS, KERNELS};
 use wavetap_trace::{Error, Trace};
 
 use super::info::{CounterId, CounterInfo, Infos};
-use super::numbering::Numbering;
+use crate::numbering::Numbering;
 use crate::row::{Text, for_each_row};
 use crate::sorter::{Sorter, Spill, read_step, write_step};
 

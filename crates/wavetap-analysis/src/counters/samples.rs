@@ -5,8 +5,8 @@ use wavetap_trace::schema::SAMPLES;
 use wavetap_trace::{Error, Trace};
 
 use super::info::Infos;
-use super::numbering::Numbering;
 use super::{CounterId, CounterInfo, Moments};
+use crate::numbering::Numbering;
 use crate::row::for_each_row;
 
 /// What one process read from all instances of one counter at one time.

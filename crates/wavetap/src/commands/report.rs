@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use wavetap_analysis::Analysis;
+use wavetap_analysis::explain::Explanation;
 
 use crate::exit::{Failure, Status};
 use crate::output::write_file;
@@ -46,10 +47,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         let analysis = Analysis::of(&trace)?;
         match args.format {
             Format::Text => {
-                let text = terminal::report(&analysis, &args.trace, width, top);
+                let text =
+                    terminal::report(&analysis, &Explanation::of(&trace)?, &args.trace, width, top);
                 Ok(out.write_all(text.as_bytes())?)
             }
-            Format::Json => data::json(&analysis, out),
+            Format::Json => data::json(&analysis, &Explanation::of(&trace)?, out),
             Format::Csv => data::csv(&analysis, out),
         }
     };

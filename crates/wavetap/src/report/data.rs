@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use serde::Serialize;
+use wavetap_analysis::explain::{Explanation, Timeline, Tree};
 use wavetap_analysis::{Analysis, Group, Kind};
 use wavetap_trace::JournalState;
 
@@ -26,6 +27,9 @@ struct Report<'a> {
     marks: Vec<Row<'a>>,
     counters: Vec<StoreJson<'a>>,
     samples: Vec<SeriesJson<'a>>,
+    timelines: &'a [Timeline],
+    by_marker: &'a Tree,
+    by_stack: &'a Tree,
 }
 
 #[derive(Serialize)]
@@ -89,7 +93,11 @@ impl<'a> From<&'a Group> for Row<'a> {
 }
 
 /// Writes one object.
-pub(crate) fn json(analysis: &Analysis, mut out: impl Write) -> anyhow::Result<()> {
+pub(crate) fn json(
+    analysis: &Analysis,
+    explanation: &Explanation,
+    mut out: impl Write,
+) -> anyhow::Result<()> {
     let rows = |kind| analysis.groups(kind).iter().map(Row::from).collect();
     let losses = analysis.verdict.losses.iter().map(|loss| Loss {
         kind: loss.kind.as_deref(),
@@ -124,6 +132,9 @@ pub(crate) fn json(analysis: &Analysis, mut out: impl Write) -> anyhow::Result<(
         marks: rows(Kind::Mark),
         counters: analysis.stores.iter().map(Into::into).collect(),
         samples: analysis.series.iter().map(Into::into).collect(),
+        timelines: &explanation.devices,
+        by_marker: &explanation.by_marker,
+        by_stack: &explanation.by_stack,
     };
     serde_json::to_writer_pretty(&mut out, &report)?;
     Ok(writeln!(out)?)

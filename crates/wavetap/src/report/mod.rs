@@ -2,6 +2,8 @@
 
 mod counters;
 pub(crate) mod data;
+mod explanation;
+mod outline;
 mod page;
 mod shorten;
 mod signature;
@@ -13,6 +15,7 @@ mod verdict;
 use std::os::fd::AsFd;
 use std::path::Path;
 
+use wavetap_analysis::explain::Explanation;
 use wavetap_analysis::{Analysis, Group, Kind};
 use wavetap_trace::Trace;
 
@@ -29,7 +32,7 @@ pub(crate) fn summary(trace: &Trace, path: &Path, width: usize) -> anyhow::Resul
 
 /// What `wavetap report` prints by default.
 pub(crate) fn text(trace: &Trace, path: &Path, width: usize) -> anyhow::Result<String> {
-    Ok(terminal::report(&Analysis::of(trace)?, path, width, DEFAULT_TOP))
+    Ok(terminal::report(&Analysis::of(trace)?, &Explanation::of(trace)?, path, width, DEFAULT_TOP))
 }
 
 /// The width for text on `stream`: its terminal's, or else the default.

@@ -83,6 +83,31 @@ impl Page {
         }
     }
 
+    /// A table whose names each follow a lead, such as an indentation, and may repeat.
+    pub(super) fn outline(&mut self, title: &str, names: &[(String, String)], columns: &[Column]) {
+        let width_of = |(title, cells): &Column| {
+            2 + cells.iter().map(|cell| cell.width()).fold(title.len(), usize::max)
+        };
+        let widths: Vec<_> = columns.iter().map(width_of).collect();
+        let room = self.width.saturating_sub(widths.iter().sum()).max(title.width());
+        let label = |(lead, name): &(String, String)| {
+            // Too deep an indentation loses its left end.
+            let lead: String = lead.chars().skip(lead.width().saturating_sub(room / 2)).collect();
+            let name = shorten(&[escape(name).into_owned()], room - lead.width());
+            lead + &name[0]
+        };
+        let labels: Vec<_> = [title.into()].into_iter().chain(names.iter().map(label)).collect();
+        let longest = labels.iter().map(|label| label.width()).max().unwrap_or(0);
+        for (row, label) in labels.iter().enumerate() {
+            let mut line = label.clone() + &" ".repeat(longest - label.width());
+            for ((title, cells), width) in columns.iter().zip(&widths) {
+                line +=
+                    &format!("{:>width$}", row.checked_sub(1).map_or(*title, |row| &cells[row]));
+            }
+            self.push(&line);
+        }
+    }
+
     fn push(&mut self, line: &str) {
         self.text.push_str(line);
         self.text.push('\n');

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use wavetap_analysis::explain::Explanation;
 use wavetap_analysis::{Analysis, Device, EXACT_QUANTILES_UP_TO, Group, Kind, Statistics};
 
 use super::page::{Column, Page};
@@ -11,14 +12,24 @@ const SUMMARY_ROWS: usize = 5;
 const SUMMARY_DEVICES: usize = 8;
 
 /// The whole report, with at most `top` rows in each table of names.
-pub(crate) fn report(analysis: &Analysis, path: &Path, width: usize, top: usize) -> String {
+pub(crate) fn report(
+    analysis: &Analysis,
+    explanation: &Explanation,
+    path: &Path,
+    width: usize,
+    top: usize,
+) -> String {
     let mut page = Page::new(width);
     heading(&mut page, analysis, path);
     verdict::write(&mut page, analysis, path, top);
     if !analysis.devices.is_empty() {
         page.blank();
-        devices(&mut page, &analysis.devices.iter().collect::<Vec<_>>());
+        devices(&mut page, &analysis.devices.iter().take(top).collect::<Vec<_>>());
     }
+    if let more @ 1.. = analysis.devices.len().saturating_sub(top) {
+        page.paragraph(&format!("… {} more; --all lists them.", units::count(more as u64)));
+    }
+    super::explanation::write(&mut page, explanation, top);
     let mut estimated = false;
     for kind in Kind::ALL {
         let groups = analysis.groups(kind);

@@ -9,6 +9,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 use wavetap_analysis::Analysis;
+use wavetap_analysis::explain::Explanation;
 use wavetap_testbed::{needs, stdout_of};
 use wavetap_trace::schema::{ApiCallRow, KernelRow, LossRow, MarkerRow};
 use wavetap_trace::{JournalState, Trace, TraceWriter};
@@ -38,6 +39,10 @@ fn assert_distinct_and_fit(labels: &[String], width: usize) {
 
 /// A trace with a kernel, a call and a range of each name.
 fn analysis_of(names: &[String], losses: i64) -> Analysis {
+    Analysis::of(&trace_of(names, losses)).unwrap()
+}
+
+fn trace_of(names: &[String], losses: i64) -> Trace {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("test.wavetap");
     let mut writer = TraceWriter::create(&path).unwrap();
@@ -46,7 +51,7 @@ fn analysis_of(names: &[String], losses: i64) -> Analysis {
         for repeat in 1..4 {
             let (start_ns, end_ns) = (0, Some(index * repeat * 12_345));
             let kernel = KernelRow { device: Some(0), start_ns: Some(0), ..Default::default() };
-            writer.push(&KernelRow { name, end_ns, ..kernel }).unwrap();
+            writer.push(&KernelRow { name, end_ns, marker: name, stack: name, ..kernel }).unwrap();
             writer.push(&ApiCallRow { name, start_ns, end_ns, ..Default::default() }).unwrap();
             writer.push(&MarkerRow { name, start_ns, end_ns, ..Default::default() }).unwrap();
         }
@@ -56,7 +61,7 @@ fn analysis_of(names: &[String], losses: i64) -> Analysis {
         writer.push(&LossRow { reason, ..Default::default() }).unwrap();
     }
     writer.finish().unwrap();
-    Analysis::of(&Trace::open(path).unwrap()).unwrap()
+    Trace::open(path).unwrap().owning(folder)
 }
 
 #[test]
@@ -127,8 +132,9 @@ proptest! {
 fn every_line_fits_the_terminal() {
     let Some(names) = real_names() else { return };
     let (analysis, path) = (analysis_of(&names, 2), Path::new("run.wavetap"));
+    let explanation = Explanation::of(&trace_of(&names, 2)).unwrap();
     for width in [72, 80, 90, 100, 132, 200] {
-        let report = terminal::report(&analysis, path, width, usize::MAX);
+        let report = terminal::report(&analysis, &explanation, path, width, usize::MAX);
         assert_eq!(report.matches(" stddev ").count(), 3, "{report}");
         for line in report.lines().chain(terminal::summary(&analysis, path, width).lines()) {
             assert!(line.width() <= width, "{width}: {line}");

@@ -20,6 +20,20 @@ pub(super) fn share(part: f64, whole: f64) -> String {
     }
 }
 
+/// Of a whole that the parts make up. The rounding is such that they add up to exactly 100%.
+pub(super) fn shares<const N: usize>(parts: [u64; N]) -> [String; N] {
+    let whole: u128 = parts.iter().map(|&part| u128::from(part)).sum();
+    if whole == 0 {
+        return parts.map(|_| "-".into());
+    }
+    let mut tenths = parts.map(|part| 1000 * u128::from(part) / whole);
+    let mut by_remainder: [usize; N] = std::array::from_fn(|at| at);
+    by_remainder.sort_by_key(|&at| std::cmp::Reverse(1000 * u128::from(parts[at]) % whole));
+    let missing = 1000 - tenths.iter().sum::<u128>();
+    by_remainder[..missing as usize].iter().for_each(|&at| tenths[at] += 1);
+    tenths.map(|tenths| share(tenths as f64, 1000.0))
+}
+
 /// A counter's value: to three significant digits, or to all of its whole ones below 100,000.
 pub(super) fn number(value: f64) -> String {
     match value {
@@ -76,6 +90,11 @@ mod tests {
         let shares = [(0.0, 1.0), (1.0, 1e6), (1.0, 3.0), (1.0, 1.0), (0.0, 0.0)];
         let expected = ["0.0%", "<0.1%", "33.3%", "100%", "-"];
         assert_eq!(shares.map(|(part, whole)| share(part, whole)), expected);
+    }
+
+    #[test]
+    fn shares_add_up() {
+        assert_eq!(shares([1, 1, 1, 0]), ["33.4%", "33.3%", "33.3%", "0.0%"]);
     }
 
     #[test]

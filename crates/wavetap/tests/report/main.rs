@@ -104,6 +104,10 @@ Unfinished, and so not timed: 1 call (cudaDeviceSynchronize).
 DEVICES    use    busy    idle  unrecorded
 0 H100   75.0%  6.00ms  2.00ms      3.00ms
 
+WALL TIME    wall  compute  copies  comm.  launch  sync   host
+device 0   8.00ms    62.5%   12.5%   0.0%    0.0%  0.0%  25.0%
+The last three are idle time: waiting for launches, after synchronisation, other host work.
+
 KERNELS  share   total  count    mean  stddev     min     p50     p99     max
 gemm     83.3%  5.00ms      2  2.50ms   707µs  2.00ms  2.00ms  3.00ms  3.00ms
 … 1 more name, with 1 kernel and 16.7% of the time; --all lists them.
@@ -148,9 +152,28 @@ mark,saved,1,0,,,,,,,,
     let mut take = |key| report.as_object_mut().unwrap().remove(key).unwrap();
     let firsts = ["kernels", "copies", "calls", "markers"].map(|key| take(key)[0]["name"].take());
     assert_eq!(firsts, ["gemm", "host_to_device", "cudaDeviceSynchronize", "step"]);
+    let leaf = |kind, name, count, ms: u64| {
+        json!({
+            "depth": 0, "kind": kind, "name": name, "count": count,
+            "total_ns": ms * 1_000_000, "self_ns": ms * 1_000_000, "inferred_ns": 0,
+        })
+    };
     let expected = json!({
         "complete": true, "journal": "folded", "losses": [], "records": 7, "runtimes": ["cuda"],
-        "duration_ns": 12_000_000, "paused_ns": 4_000_000, "counters": [], "samples": [],
+        "duration_ns": 12_000_000, "paused_ns": 4_000_000, "counters": [], "timelines": [{
+            "host": "node", "device": 0, "process": 0, "start_ns": T0, "end_ns": T0 + 11_000_000,
+            "steps": null, "idle_functions": [],
+            "wall": {
+                "compute_ns": 5_000_000, "copy_ns": 1_000_000, "communication_ns": 0,
+                "launch_ns": 0, "sync_ns": 0, "host_ns": 2_000_000,
+            },
+        }],
+        "by_marker": [
+            leaf("kernel", "gemm", 2, 5), leaf("kernel", "add", 1, 1),
+            leaf("copy", "host_to_device", 1, 1),
+        ],
+        "by_stack": [],
+        "samples": [],
         "devices": [{
             "host": "node", "device": 0, "name": "H100",
             "busy_ns": 6_000_000, "idle_ns": 2_000_000, "unrecorded_ns": 3_000_000,

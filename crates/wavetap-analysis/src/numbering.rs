@@ -1,0 +1,37 @@
+//! Small numbers for values that repeat.
+
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+/// Distinct values, numbered in order of first use.
+#[derive(Debug)]
+pub(crate) struct Numbering<T> {
+    pub(crate) values: Vec<T>,
+    numbers: HashMap<T, usize>,
+    /// Rows come in runs, so this is often the answer.
+    last: usize,
+}
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), numbers: HashMap::default(), last: 0 }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Numbering<T> {
+    #[inline]
+    pub(crate) fn number(&mut self, value: T) -> usize {
+        if self.values.get(self.last) != Some(&value) {
+            self.last = *self.numbers.entry(value).or_insert_with_key(|value| {
+                self.values.push(value.clone());
+                self.values.len() - 1
+            });
+        }
+        self.last
+    }
+
+    pub(crate) fn find(&self, value: &T) -> Option<usize> {
+        self.numbers.get(value).copied()
+    }
+}
