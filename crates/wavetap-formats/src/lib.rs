@@ -4,7 +4,9 @@
 
 pub mod import;
 pub mod perfetto;
+pub mod rocpd;
 pub mod rocprof;
+mod roster;
 
 /// A failure to export a trace. As with [`wavetap_trace::Error`], a second line is the next step.
 #[derive(Debug, thiserror::Error)]
@@ -15,6 +17,9 @@ pub enum Error {
     /// The output or a temporary file cannot be written.
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    /// The database cannot be written.
+    #[error("cannot write the database: {0}\nGive -o a file in a folder that has free space.")]
+    Database(rusqlite::Error),
     /// Perfetto would drop the row without a trace of it in the timeline.
     #[error(
         "a row of {table} has the time {time_ns} ns, and Perfetto takes no negative times\n\
@@ -26,4 +31,11 @@ pub enum Error {
         /// With its host's offset added.
         time_ns: i64,
     },
+}
+
+// With `#[from]`, the cause would be printed a second time, after the next step.
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        Self::Database(cause)
+    }
 }

@@ -10,6 +10,7 @@ mod recording;
 mod report;
 mod self_test;
 mod sql;
+mod window;
 
 use std::process::ExitCode;
 

@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use wavetap_analysis::Verdict;
-use wavetap_formats::{Error, perfetto};
+use wavetap_formats::{Error, perfetto, rocpd};
 
 use crate::exit::Status;
-use crate::output::write_file;
+use crate::output::{build_file, write_file};
 use crate::report::stores;
+use crate::window::WindowArgs;
 
 /// Write a trace in another tool's format
 #[derive(clap::Args)]
@@ -21,12 +22,16 @@ pub(crate) struct Args {
     /// The file to write; for counter-stats, the folder
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
+    #[command(flatten)]
+    window: WindowArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     /// A timeline for ui.perfetto.dev
     Perfetto,
+    /// The SQLite database of rocprofv3, in schema 3
+    Rocpd,
     /// A text and a JSON file of statistics for each device and counter
     CounterStats,
     /// rocprofv3's CSV files for each process, with their statistics, in a folder
@@ -36,12 +41,14 @@ enum Format {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
-    let trace = crate::input::open(&args.trace)?;
+    let mut trace = crate::input::open(&args.trace)?;
     let verdict = Verdict::of(&trace)?;
+    args.window.narrow(&mut trace)?;
     match args.format {
         Format::Perfetto => {
             write_file(&args.output, |out| perfetto::export(&trace, out).map_err(unwrapped))?
         }
+        Format::Rocpd => build_file(&args.output, |path| Ok(rocpd::export(&trace, path)?))?,
         Format::CounterStats => stores::export(&trace, &args.output)?,
         Format::Csv => crate::output::rocprof::write_csv(&trace, &args.output)?,
         Format::Json => crate::output::rocprof::write_json(&trace, &args.output)?,

@@ -15,11 +15,33 @@ pub(crate) fn write_file(
         let mut out = BufWriter::with_capacity(1 << 16, Explained { file, path });
         fill(&mut out).and_then(|()| Ok(out.flush()?))
     };
+    if is_special(path) {
+        return write(File::create(path).map_err(|cause| explain(path, cause))?);
+    }
+    replace(path, |file, _| write(file))
+}
+
+/// As [`write_file`], for a writer that opens the file itself. It is given an empty one.
+pub(crate) fn build_file(
+    path: &Path,
+    fill: impl FnOnce(&Path) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    if is_special(path) {
+        Err(explain(path, io::Error::other("this format needs a regular file")))?;
+    }
+    replace(path, |_, staged| fill(staged))
+}
+
+fn is_special(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|existing| !existing.is_file())
+}
+
+fn replace(
+    path: &Path,
+    fill: impl FnOnce(File, &Path) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let explained = |cause| explain(path, cause);
     let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return write(File::create(path).map_err(explained)?);
-    }
     // A link stays a link, and a private file private.
     let target =
         fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(explained)?;
@@ -31,7 +53,7 @@ pub(crate) fn write_file(
         })
         .map_err(explained)?
         .into_parts();
-    write(file)?;
+    fill(file, &staged)?;
     Ok(staged.persist(target).map_err(|failure| explained(failure.error))?)
 }
 

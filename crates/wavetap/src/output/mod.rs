@@ -6,6 +6,6 @@ pub(crate) mod rows;
 mod table;
 mod text;
 
-pub(crate) use file::write_file;
+pub(crate) use file::{build_file, write_file};
 pub(crate) use table::{Align, Table};
 pub(crate) use text::{csv_text, escape};
