@@ -138,12 +138,12 @@ impl Launch {
     }
 
     /// Tells the listeners that asked for it that the calling thread is handing a kernel to the
-    /// device. If there are any, `kernel` gets its dispatch id now.
+    /// device. `kernel` gets its dispatch id now, so that ids follow the order of the launches.
     #[inline]
     pub fn enqueue(&self, name: &[u8], kernel: &mut Kernel) {
         let told = || self.targets.iter().filter(|target| target.service.filter.enqueues);
+        kernel.dispatch_id = next_dispatch_id();
         if told().next().is_some() {
-            kernel.dispatch_id = next_dispatch_id();
             let unknown = Ticks::UNKNOWN;
             self.with_event(0, name, unknown, unknown, Detail::Kernel(kernel), |event| {
                 for Target { service, external } in told() {
