@@ -3,6 +3,7 @@
 //! Internal to wavetap. Linking the crate exports the C entry points.
 
 mod intern;
+mod kokkos;
 mod library;
 mod nvtx;
 pub mod python;

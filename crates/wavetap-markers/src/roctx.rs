@@ -45,7 +45,7 @@ const CALLS: &[&str] = &[
     "roctxNameHipStream",
 ];
 
-static ROCTX: Library =
+pub(crate) static ROCTX: Library =
     Library::new(RuntimeInfo::ROCTX, (MAJOR * 10_000 + MINOR * 100) as u64, CALLS)
         .hiding(Marking::Stop as usize + 1);
 

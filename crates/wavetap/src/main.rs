@@ -8,10 +8,13 @@ mod input;
 mod output;
 mod recording;
 mod report;
+mod rocprofv3;
 mod self_test;
 mod sql;
 mod window;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -43,10 +46,25 @@ enum Command {
     Sdk(commands::sdk::Args),
     Devices(commands::devices::Args),
     Doctor(commands::doctor::Args),
+    Rocprofv3(rocprofv3::Args),
+    Rocprofv3Avail(rocprofv3::avail::Args),
+}
+
+/// The command line. Under the name of one of ROCm's programs, wavetap is that command.
+fn arguments() -> impl Iterator<Item = OsString> {
+    let mut arguments = std::env::args_os();
+    let program = PathBuf::from(arguments.next().unwrap_or_default());
+    let words = match program.file_name() {
+        Some(name) if name == "rocprofv3" || name == "rocprofv3-avail" => {
+            vec!["wavetap".into(), name.into()]
+        }
+        _ => vec![program.into()],
+    };
+    words.into_iter().chain(arguments)
 }
 
 fn main() -> ExitCode {
-    exit::conclude(match Cli::parse().command {
+    exit::conclude(match Cli::parse_from(arguments()).command {
         Command::Record(args) => commands::record::run(args),
         Command::Start(args) => commands::switch::run(args, true),
         Command::Stop(args) => commands::switch::run(args, false),
@@ -61,5 +79,7 @@ fn main() -> ExitCode {
         Command::Sdk(args) => commands::sdk::run(args),
         Command::Devices(args) => commands::devices::run(args),
         Command::Doctor(args) => commands::doctor::run(args),
+        Command::Rocprofv3(args) => rocprofv3::run(args),
+        Command::Rocprofv3Avail(args) => rocprofv3::avail::run(args),
     })
 }

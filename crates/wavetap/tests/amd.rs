@@ -7,6 +7,8 @@ mod amd {
     mod counters;
     mod hip;
     mod hsa;
+    mod rocprofv3;
+    mod rocprofv3_options;
     mod tables;
 }
 

@@ -1,8 +1,10 @@
-// cases crowd | waits | paused MODULE | late | fork | counted
+// cases crowd | waits | paused MODULE | late | fork | counted | killed | kokkos
 
 #include "workload.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -75,6 +77,20 @@ static void counted() {
     CHECK(hipDeviceSynchronize());
 }
 
+// What Kokkos does with its tool for one labelled kernel.
+static void kokkos() {
+    void *tool = dlopen(getenv("KOKKOS_TOOLS_LIBS"), RTLD_NOW);
+    bool settings[256] = {true};
+    uint64_t id = 0;
+    ((void (*)(uint32_t, bool *))dlsym(tool, "kokkosp_request_tool_settings"))(1, settings);
+    EXPECT(!settings[0]);
+    auto begin = (void (*)(const char *, uint32_t, uint64_t *))dlsym(tool, "kokkosp_begin_parallel_for");
+    begin("axpy", 0, &id);
+    numbered<0><<<1, 64>>>();
+    ((void (*)(uint64_t))dlsym(tool, "kokkosp_end_parallel_for"))(id);
+    numbered<1><<<1, 64>>>();
+}
+
 int main(int count, char **arguments) {
     auto is = [&](const char *name) { return !strcmp(arguments[1], name); };
     if (is("crowd")) crowd();
@@ -82,6 +98,8 @@ int main(int count, char **arguments) {
     if (is("paused")) paused(arguments[2]);
     if (is("fork")) fork_with_work_out();
     if (is("counted")) counted();
+    if (is("killed")) counted(), raise(SIGKILL);
+    if (is("kokkos")) kokkos();
     if (is("late")) {
         CHECK(hipFree(nullptr));
         atexit([] { numbered<1><<<1, 64>>>(); });

@@ -30,11 +30,22 @@ const SORT_BUDGET_BYTES: usize = 32 << 20;
 
 /// Writes `trace` to `out`, which should be buffered.
 pub fn export(trace: &Trace, out: impl Write) -> Result<(), Error> {
-    export_within(trace, out, SORT_BUDGET_BYTES)
+    export_within(trace, out, SORT_BUDGET_BYTES, false)
 }
 
-fn export_within(trace: &Trace, out: impl Write, budget_bytes: usize) -> Result<(), Error> {
+/// As [`export`], with work on the track of its hardware queue, where that is known.
+pub fn export_by_queue(trace: &Trace, out: impl Write) -> Result<(), Error> {
+    export_within(trace, out, SORT_BUDGET_BYTES, true)
+}
+
+fn export_within(
+    trace: &Trace,
+    out: impl Write,
+    budget_bytes: usize,
+    by_queue: bool,
+) -> Result<(), Error> {
     let mut export = Export {
+        by_queue,
         packets: Packets::new(out)?,
         clocks: Clocks::of(trace)?,
         tracks: Tracks::new(trace)?,
@@ -63,6 +74,7 @@ fn export_within(trace: &Trace, out: impl Write, budget_bytes: usize) -> Result<
 }
 
 struct Export<W> {
+    by_queue: bool,
     packets: Packets<W>,
     clocks: Clocks,
     tracks: Tracks,
@@ -93,6 +105,9 @@ impl<W: Write> Export<W> {
         };
 
         let (place, level) = match (source.role, marker_kind) {
+            (Role::Work, _) if self.by_queue && row.int("queue").is_some() => {
+                (Place::Queue { device: row.int("device"), queue: row.int("queue") }, 0)
+            }
             (Role::Work, _) => {
                 (Place::Stream { device: row.int("device"), stream: row.int("stream") }, 0)
             }

@@ -36,7 +36,7 @@ fn written(fill: impl FnOnce(&mut TraceWriter)) -> (TempDir, Trace) {
 
 fn exported(trace: &Trace, budget_bytes: usize) -> PathBuf {
     let mut bytes = Vec::new();
-    export_within(trace, &mut bytes, budget_bytes).unwrap();
+    export_within(trace, &mut bytes, budget_bytes, false).unwrap();
     let path = trace.path().with_extension("pftrace");
     std::fs::write(&path, bytes).unwrap();
     path

@@ -23,6 +23,10 @@ pub(super) enum Place {
         device: Option<i64>,
         stream: Option<i64>,
     },
+    Queue {
+        device: Option<i64>,
+        queue: Option<i64>,
+    },
 }
 
 #[derive(Default)]
@@ -81,8 +85,9 @@ impl Tracks {
                 let name = format!("{} {}, ranges", self.thread_name(process, tid), known(tid));
                 Track { thread: None, parent, name }
             }
-            Place::Stream { device, stream } => {
-                let mut name = format!("device {} stream {}", known(device), known(stream));
+            Place::Stream { device, stream: number } | Place::Queue { device, queue: number } => {
+                let kind = if matches!(place, Place::Queue { .. }) { "queue" } else { "stream" };
+                let mut name = format!("device {} {kind} {}", known(device), known(number));
                 if let Some(Some(model)) = self.device_names.get(&(row.text("host"), device)) {
                     name += &format!(" ({model})");
                 }

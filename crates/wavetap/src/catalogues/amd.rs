@@ -7,6 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use wavetap_amd::Gpu;
 use wavetap_counters::Catalogue;
 use wavetap_counters::amd::{Definitions, Topology, definition_files};
 
@@ -55,14 +56,23 @@ fn present(sources: &Sources) -> Result<Vec<Catalogue>> {
     let definitions = definitions(sources)?;
     let known = definitions.architectures();
     kinds.retain(|(architecture, ..), _| known.contains(architecture.as_str()));
-    let catalogues = kinds.into_iter().map(|((architecture, ..), gpu)| {
-        let mut catalogue = definitions.catalogue(&Topology::new(&architecture, gpu.properties))?;
-        wavetap_amd::complete_catalogue(&mut catalogue);
-        let node = gpu.node;
-        catalogue.set_remark(format!("Sizes and constants are those of the driver's node {node}."));
-        Ok(catalogue)
-    });
-    catalogues.collect()
+    kinds.values().map(|gpu| of_gpu(&definitions, gpu)).collect()
+}
+
+impl Sources {
+    /// The catalogue of one of this machine's AMD GPUs.
+    pub(crate) fn of_amd(&self, gpu: &Gpu) -> Result<Catalogue> {
+        of_gpu(&definitions(self)?, gpu)
+    }
+}
+
+fn of_gpu(definitions: &Definitions, gpu: &Gpu) -> Result<Catalogue> {
+    let topology = Topology::new(&gpu.architecture().unwrap_or_default(), gpu.properties.clone());
+    let mut catalogue = definitions.catalogue(&topology)?;
+    wavetap_amd::complete_catalogue(&mut catalogue);
+    let node = gpu.node;
+    catalogue.set_remark(format!("Sizes and constants are those of the driver's node {node}."));
+    Ok(catalogue)
 }
 
 fn definitions(sources: &Sources) -> Result<Definitions> {

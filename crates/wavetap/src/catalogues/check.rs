@@ -20,13 +20,18 @@ impl Sources {
         Ok(())
     }
 
+    /// Fails if a file of `--extra-counters` cannot be read.
+    pub(crate) fn check_extra(&self) -> Result<()> {
+        self.extra_counters.iter().try_for_each(|path| amd::read(path).map(drop))
+    }
+
     /// Fails if no device of this machine understands one of the `requests`. Which device the
     /// program will use is not known, so nothing is refused while any catalogue is unknown.
     pub(crate) fn check(&self, requests: &[&[String]]) -> Result<()> {
         if requests.iter().all(|request| request.is_empty()) {
             return Ok(());
         }
-        self.extra_counters.iter().try_for_each(|path| amd::read(path).map(drop))?;
+        self.check_extra()?;
         let vendors_own = Self { definitions: self.definitions.clone(), ..Self::default() };
         let mut known = Vec::new();
         for vendor in VENDORS {

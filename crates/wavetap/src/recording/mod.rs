@@ -202,7 +202,12 @@ fn finish_in_background(
 ) -> anyhow::Result<()> {
     collector.hand_over()?;
     let mut finish = Command::new(std::env::current_exe()?);
-    finish.arg("finish").arg(root.canonicalize()?).current_dir("/").process_group(0);
+    finish
+        .arg0("wavetap")
+        .arg("finish")
+        .arg(root.canonicalize()?)
+        .current_dir("/")
+        .process_group(0);
     finish.arg("--schedule").arg(serde_json::to_string(&schedule)?);
     finish.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut successor = finish.spawn().context("cannot start `wavetap finish`")?;

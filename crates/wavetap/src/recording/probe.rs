@@ -64,12 +64,14 @@ impl Probe {
         let list = |parts: [Option<OsString>; 2]| {
             parts.into_iter().flatten().collect::<Vec<_>>().join(":".as_ref())
         };
+        let own = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
+        let preloaded = own.and_then(|(_, list)| list.map(Into::into)).or(users("LD_PRELOAD"));
         // ROCr's list is separated by spaces.
         let hsa_tools: Vec<_> = users("HSA_TOOLS_LIB").into_iter().chain(ours()).collect();
         command
             .env(JOURNAL_VARIABLE, journal)
             // Last, because a sanitizer's runtime insists on being preloaded first.
-            .env("LD_PRELOAD", list([users("LD_PRELOAD"), ours()]))
+            .env("LD_PRELOAD", list([preloaded, ours()]))
             // One that is only linked ends the program unless told not to. The probe replaces no
             // function of the C library, so the order does no harm.
             .env("ASAN_OPTIONS", list([Some(ASAN_ANY_ORDER.into()), users("ASAN_OPTIONS")]))
