@@ -6,6 +6,7 @@ mod gpu_kit;
 mod lint;
 mod setup;
 mod shell;
+mod soak;
 mod test;
 mod workspace;
 
@@ -29,6 +30,15 @@ enum Task {
         /// Only the benchmarks whose `PACKAGE/NAME` contains this
         filter: Option<String>,
     },
+    /// Kill recordings at random moments, and check each trace against the program's own counts
+    Soak {
+        /// How many recordings
+        #[arg(long, default_value_t = 1000)]
+        runs: u64,
+        /// The seed of the first
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+    },
     /// Rebuild generated code
     Codegen { target: codegen::Target },
     /// Build a folder of checks and benchmarks for a GPU machine that has no Rust
@@ -45,6 +55,7 @@ fn main() -> ExitCode {
         Task::Test => test::run(),
         Task::Lint => lint::run(),
         Task::Bench { filter } => bench::run(&filter.unwrap_or_default()),
+        Task::Soak { runs, seed } => soak::run(seed..seed.saturating_add(runs)),
         Task::Codegen { target } => codegen::run(target),
         Task::GpuKit { output } => gpu_kit::build(output),
     };

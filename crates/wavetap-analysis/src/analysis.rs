@@ -13,7 +13,7 @@ use crate::counters::{Series, Store};
 use crate::recording::Recording;
 use crate::row::collect;
 use crate::tally::Tally;
-use crate::{Clocks, Error, Group, Kind, Text, Usage, Verdict};
+use crate::{Clocks, Error, Group, Kind, LooseEnds, Text, Usage, Verdict};
 
 /// The tables whose rows count as records. The others describe the run.
 const RECORD_TABLES: [&Table; 8] = [
@@ -46,6 +46,8 @@ pub struct Analysis {
     pub paused_ns: u64,
     /// What is missing.
     pub verdict: Verdict,
+    /// What was under way at the end.
+    pub loose_ends: LooseEnds,
     /// Those that were listed or used, by host and number.
     pub devices: Vec<Device>,
     /// The counters that were read for kernels.
@@ -95,6 +97,7 @@ impl Analysis {
         for groups in &mut groups {
             groups.sort_unstable_by(|a, b| (rank(a), &a.name).cmp(&(rank(b), &b.name)));
         }
+        let verdict = Verdict::of(trace)?;
         Ok(Self {
             command: first.and_then(|process| process.command.clone()),
             processes: recording.processes.len(),
@@ -103,7 +106,8 @@ impl Analysis {
             bytes: trace.bytes(),
             duration_ns: tally.extent.map(|(first, last)| last.abs_diff(first)),
             paused_ns: recording.paused_ns(),
-            verdict: Verdict::of(trace)?,
+            loose_ends: LooseEnds::of(trace, &groups, &verdict)?,
+            verdict,
             devices: devices(trace, tally, &recording)?,
             stores: Store::all(trace)?,
             series: Series::all(trace)?,

@@ -10,6 +10,7 @@ mod analysis;
 mod clocks;
 pub mod counters;
 pub mod explain;
+mod loose_ends;
 mod numbering;
 mod quantiles;
 mod recording;
@@ -23,11 +24,12 @@ mod verdict;
 pub use activity::Usage;
 pub use analysis::{Analysis, Device};
 pub use clocks::Clocks;
+pub use loose_ends::{LooseEnds, OpenRow, OpenThread, Unseen};
 pub use quantiles::EXACT_QUANTILES_UP_TO;
 pub use row::{Row, Text, for_each_row};
 pub use statistics::Statistics;
 pub use tally::{Group, Kind};
-pub use verdict::{Loss, Verdict};
+pub use verdict::{Loss, Omission, Verdict};
 
 /// A failure to analyse a trace.
 #[derive(Debug, thiserror::Error)]

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wavetap_trace::schema::LOSSES;
-use wavetap_trace::{Error, JournalState, Trace};
+use wavetap_trace::schema::{LOSSES, OMISSIONS};
+use wavetap_trace::{Damage, Error, JournalState, Trace};
 
 use crate::row::{Text, for_each_row};
 
 /// What is missing from a trace.
 #[derive(Debug)]
 pub struct Verdict {
-    /// The rows of `losses`, added up by kind and reason.
+    /// The rows of `losses`, added up by kind and reason, and then the damaged files.
     pub losses: Vec<Loss>,
+    /// The rows of `omissions`, added up likewise.
+    pub omissions: Vec<Omission>,
     /// Until the journal is folded, the Parquet files hold only a part of the trace.
     pub journal: JournalState,
 }
@@ -29,8 +31,19 @@ pub struct Loss {
     pub processes: BTreeSet<(Text, i64)>,
 }
 
+/// What was left out on purpose, for one reason.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Omission {
+    /// What.
+    pub kind: Text,
+    /// Why.
+    pub reason: Text,
+    /// How many, if that is known.
+    pub count: Option<u64>,
+}
+
 impl Verdict {
-    /// Reads only `losses`, so it is quick at any size.
+    /// Reads only `losses` and `omissions`, so it is quick at any size.
     pub fn of(trace: &Trace) -> Result<Self, Error> {
         let mut losses = BTreeMap::new();
         for_each_row(trace, LOSSES, &["host", "pid", "kind", "count", "reason"], |row| {
@@ -43,11 +56,29 @@ impl Verdict {
             loss.processes.extend(row.int("pid").map(|pid| (row.text("host"), pid)));
             Ok::<_, Error>(())
         })?;
-        Ok(Self { losses: losses.into_values().collect(), journal: trace.journal() })
+        let damage = trace.damage().iter().map(|Damage { table, file, cause }| Loss {
+            kind: Some(format!("rows of {}", table.name).into()),
+            reason: Some(format!("{} is corrupt: {cause}", file.display()).into()),
+            count: None,
+            processes: BTreeSet::new(),
+        });
+        let losses = losses.into_values().chain(damage).collect();
+        Ok(Self { losses, omissions: omissions(trace)?, journal: trace.journal() })
     }
 
-    /// Pauses and unfinished rows are no loss.
+    /// Pauses, omissions and unfinished rows are no loss.
     pub fn is_complete(&self) -> bool {
         self.losses.is_empty() && self.journal == JournalState::Folded
     }
+}
+
+fn omissions(trace: &Trace) -> Result<Vec<Omission>, Error> {
+    let mut counts = BTreeMap::new();
+    for_each_row(trace, OMISSIONS, &["kind", "count", "reason"], |row| {
+        let total = counts.entry((row.text("kind"), row.text("reason"))).or_insert(Some(0_u64));
+        let count = row.int("count").and_then(|count| u64::try_from(count).ok());
+        *total = total.zip(count).map(|(total, count)| total.saturating_add(count));
+        Ok::<_, Error>(())
+    })?;
+    Ok(counts.into_iter().map(|((kind, reason), count)| Omission { kind, reason, count }).collect())
 }

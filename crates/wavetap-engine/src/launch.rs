@@ -12,6 +12,7 @@ use wavetap_model::{
 use crate::contain;
 use crate::context::{Context, Request, Service, Sink};
 use crate::correlation::Hold;
+use crate::ledger::LEDGER;
 use crate::origin::Origin;
 use crate::runtime::Runtime;
 use crate::site::Sole;
@@ -158,6 +159,15 @@ impl Launch {
     pub fn kernel(&self, name: &[u8], start: Ticks, end: Ticks, kernel: &Kernel) {
         let kernel = Kernel { dispatch_id: dispatch_id_of(kernel), ..*kernel };
         self.report(0, name, start, end, Detail::Kernel(&kernel));
+    }
+
+    /// Names the kernel during its call, on that thread. Its event comes only once it has finished,
+    /// which a process that hangs or dies never sees.
+    #[inline]
+    pub fn name_kernel(&self, name: &[u8]) {
+        if let Some(ledger) = LEDGER.get().filter(|_| self.is_recorded()) {
+            (ledger.named)(self.correlation, name);
+        }
     }
 
     /// Reports a copy or a memset.

@@ -6,7 +6,7 @@
 
 use std::sync::OnceLock;
 
-use wavetap_model::RuntimeInfo;
+use wavetap_model::{CorrelationId, RuntimeInfo};
 
 use crate::Runtime;
 
@@ -14,11 +14,13 @@ use crate::Runtime;
 pub struct Ledger {
     /// See [`Runtime::announce_kernels`].
     pub launched: fn(&'static RuntimeInfo, i32),
+    /// See [`Launch::name_kernel`](crate::Launch::name_kernel).
+    pub named: fn(CorrelationId, &[u8]),
     /// See [`Runtime::name_awaited_kernels`].
     pub awaited: fn(&[u8], bool),
 }
 
-static LEDGER: OnceLock<Ledger> = OnceLock::new();
+pub(crate) static LEDGER: OnceLock<Ledger> = OnceLock::new();
 
 impl Ledger {
     /// Makes this the ledger of the process.

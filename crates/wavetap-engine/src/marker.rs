@@ -15,7 +15,7 @@ use crate::runtime::Runtime;
 use crate::span::Span;
 use crate::thread::{Scopes, Thread};
 
-/// Longer names are cut to this.
+/// Longer names are cut to this, and counted.
 pub const MAX_NAME_BYTES: usize = 4096;
 /// Ranges beyond these limits are counted as lost.
 pub(crate) const MAX_DEPTH: usize = 1024;
@@ -192,7 +192,7 @@ impl Markers {
         (range.runtime, range.domain, range.order) = (runtime.info, domain, self.begun);
         range.level = outer.map_or(0, |outer| outer.level + 1);
         range.name.clear();
-        range.name.extend_from_slice(cut(name));
+        range.name.extend_from_slice(runtime.cut(MarkerOperation::PUSH_POP, name));
         if self.is_main {
             // SAFETY: as in `become_main`.
             unsafe { main_thread::show(below.len(), range.order, &range.name) };
@@ -246,11 +246,6 @@ impl Markers {
         }
         room
     }
-}
-
-#[inline]
-fn cut(name: &[u8]) -> &[u8] {
-    &name[..name.len().min(MAX_NAME_BYTES)]
 }
 
 /// A `domain` is a name, or empty for the default one. Each has its own nesting.
@@ -320,7 +315,7 @@ impl Runtime {
         }
         markers.begun += 1;
         let (name, order, is_of_main) =
-            (cut(name).into(), markers.begun, markers.is_main && encloses);
+            (self.cut(operation, name).into(), markers.begun, markers.is_main && encloses);
         let range = Arc::new(Free { name, order, is_of_main, open: true.into() });
         if markers.free.len() == markers.free.capacity() {
             markers.free.retain(|range| range.open.load(Relaxed));
@@ -355,8 +350,9 @@ impl Runtime {
         let thread = Thread::current();
         let Ok(mut scopes) = thread.scopes.try_borrow_mut() else { return };
         let Markers { mark, depth, .. } = &mut scopes.markers;
+        let name = self.cut(operation, name);
         // SAFETY: the event is read only during `instant`.
-        unsafe { self.describe(mark, operation, domain, cut(name), *depth) };
+        unsafe { self.describe(mark, operation, domain, name, *depth) };
         mark.instant(thread, listeners, "mark".into());
     }
 
@@ -375,6 +371,14 @@ impl Runtime {
         (event.runtime, event.operation, event.depth) = (self.info, operation.0, depth as u32);
         // SAFETY: as for this function.
         unsafe { event.describe(name, domain, Detail::Marker) };
+    }
+
+    #[inline]
+    fn cut<'a>(&self, operation: MarkerOperation, name: &'a [u8]) -> &'a [u8] {
+        if name.len() > MAX_NAME_BYTES && self.marker_site(operation).is_wanted() {
+            self.lose("ends of names", 1, "a marker's name is cut at 4096 bytes");
+        }
+        &name[..name.len().min(MAX_NAME_BYTES)]
     }
 
     fn lose_marker(&self, operation: MarkerOperation, reason: &str) {

@@ -6,13 +6,13 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use memmap2::MmapRaw;
 
 use crate::Settings;
+use crate::room::reserve;
 use crate::slot::Slot;
 
 /// The size of a chunk.
@@ -97,7 +97,14 @@ pub(crate) struct Header {
     /// By [`Dropped`].
     pub(crate) dropped: [AtomicU64; 10],
     /// See [`crate::Listener`].
-    pub(crate) listeners: [AtomicU64; 4096],
+    pub(crate) listeners: [AtomicU64; 4080],
+    /// How many chunks have been opened. A reader that has met fewer knows that damage hides some.
+    pub(crate) opened: AtomicU64,
+    /// Rises whenever a lossless writer goes to sleep.
+    pub(crate) waits: AtomicU64,
+    /// Until this time since boot, a collector that is absent is only being replaced.
+    pub(crate) successor_due_ns: AtomicI64,
+    spare: [AtomicU64; 13],
     slots: [Slot; MAX_CHUNKS],
 }
 
@@ -108,6 +115,11 @@ impl Header {
     /// The slots of the chunks that the journal may grow to.
     pub(crate) fn slots(&self) -> &[Slot] {
         &self.slots[..MAX_CHUNKS.min(self.max_chunks.load(Relaxed) as usize)]
+    }
+
+    /// Every slot, those beyond the journal's limit included.
+    pub(crate) fn all_slots(&self) -> &[Slot] {
+        &self.slots
     }
 
     /// The slots of the chunks that have been used.
@@ -181,24 +193,5 @@ impl Mapped {
 
     pub(crate) fn raw(&self) -> &MmapRaw {
         &self.0
-    }
-}
-
-/// Has the file system set space aside, and extends the file if need be.
-pub(crate) fn reserve(file: &File, offset: u64, bytes: usize) -> io::Result<()> {
-    // Growing past the limit would not just fail: it would raise SIGXFSZ.
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: `limit` is a valid place for the result.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    if offset + bytes as u64 > limit.rlim_cur {
-        return Err(ErrorKind::FileTooLarge.into());
-    }
-    loop {
-        // SAFETY: the descriptor is open, and the call touches no memory of ours.
-        match unsafe { libc::posix_fallocate(file.as_raw_fd(), offset as i64, bytes as i64) } {
-            0 => return Ok(()),
-            libc::EINTR => {}
-            code => return Err(io::Error::from_raw_os_error(code)),
-        }
     }
 }

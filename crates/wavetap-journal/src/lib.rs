@@ -17,6 +17,7 @@ mod only;
 mod presence;
 mod reader;
 pub mod record;
+mod room;
 mod settings;
 mod slot;
 mod switch;

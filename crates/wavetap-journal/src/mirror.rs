@@ -47,7 +47,7 @@ impl Mirror {
             let offset = if *serial == chunk.serial { *length } else { 0 };
             journal.read(&chunk, offset, &mut bytes)?;
             self.file.write_all_at(&bytes, chunk_offset(chunk.index) + offset as u64)?;
-            (*serial, *length) = (chunk.serial, chunk.published);
+            (*serial, *length) = (chunk.serial, offset + bytes.len());
         }
         self.file.sync_data()?;
         // Backwards, so that the first page, with the horizon of serials, comes after the slots.

@@ -18,6 +18,8 @@ pub(crate) enum Party {
     Process(ProcessId),
     /// Every process with the journal mapped, which includes forked ones that have not joined.
     AnyProcess,
+    /// Every command that has the trace open.
+    AnyReader,
 }
 
 impl Party {
@@ -25,6 +27,7 @@ impl Party {
         let l_start = match self {
             Self::Collector => 0,
             Self::AnyProcess => 1,
+            Self::AnyReader => 1 << 40,
             Self::Process(process) => 1 + i64::from(process.0),
         };
         libc::flock {
@@ -38,8 +41,8 @@ impl Party {
 
     /// Marks the party as present until `file` is closed and unmapped. `WouldBlock` if it is already.
     pub(crate) fn arrive(self, file: &File) -> io::Result<()> {
-        let lock =
-            self.lock(if matches!(self, Self::AnyProcess) { libc::F_RDLCK } else { libc::F_WRLCK });
+        let is_shared = matches!(self, Self::AnyProcess | Self::AnyReader);
+        let lock = self.lock(if is_shared { libc::F_RDLCK } else { libc::F_WRLCK });
         // SAFETY: the descriptor is open, and the command takes a `flock`.
         match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &lock) } {
             0 => Ok(()),

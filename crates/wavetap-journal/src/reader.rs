@@ -8,12 +8,19 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
 
 use memmap2::MmapOptions;
+use wavetap_model::clock::Anchor;
 
-use crate::layout::{HEADER_BYTES, Header, Mapped, chunk_offset, reserve};
+use crate::layout::{HEADER_BYTES, Header, Mapped, chunk_offset};
 use crate::presence::Party;
+use crate::room;
+use crate::switch::futex;
 use crate::{CHUNK_BYTES, ChunkView, Dropped, ProcessId, Settings, Switch};
+
+/// No process has this id, so a claim that outlives us is freed like a dead one's.
+const COLLECTOR: ProcessId = ProcessId(u32::MAX);
 
 /// Reads a journal.
 pub struct Reader {
@@ -49,7 +56,26 @@ impl Reader {
 
     /// Becomes the journal's one collector. `WouldBlock` if it has one.
     pub fn collect(&self) -> io::Result<()> {
-        Party::Collector.arrive(&self.file)
+        Party::Collector.arrive(&self.file)?;
+        self.header().successor_due_ns.store(0, Relaxed);
+        Ok(())
+    }
+
+    /// Asks lossless writers to bear with the lack of a collector for this long.
+    pub fn expect_successor(&self, within: Duration) {
+        let due_ns = Anchor::now().boot_ns + within.as_nanos() as i64;
+        self.header().successor_due_ns.store(due_ns, Release);
+    }
+
+    /// Shows in [`has_readers`](Self::has_readers) until this is dropped.
+    pub fn announce_reader(&self) {
+        // Some servers offer no locks.
+        let _ = Party::AnyReader.arrive(&self.file);
+    }
+
+    /// Whether a command is reading the trace.
+    pub fn has_readers(&self) -> bool {
+        Party::AnyReader.is_present(&self.file)
     }
 
     /// Tells this journal from any other.
@@ -57,9 +83,21 @@ impl Reader {
         self.header().id.load(Relaxed)
     }
 
-    /// How many chunks it may grow to.
+    /// About how many chunks its limit and its disk allow.
     pub fn max_chunks(&self) -> usize {
-        self.header().slots().len()
+        let on_disk = room::free_bytes(&self.file) / 2 / CHUNK_BYTES as u64;
+        self.header().slots().len().min(on_disk as usize)
+    }
+
+    /// How many chunks writers have opened. A later [`chunks`](Self::chunks) lists each of them that
+    /// is neither freed nor damaged.
+    pub fn opened(&self) -> u64 {
+        self.header().opened.load(Acquire)
+    }
+
+    /// Changes whenever a lossless writer has to wait.
+    pub fn waits(&self) -> u64 {
+        self.header().waits.load(Relaxed)
     }
 
     /// What its first collector asked of the processes.
@@ -114,10 +152,17 @@ impl Reader {
         chunks
     }
 
-    /// Replaces `bytes` with the chunk's published bytes from `offset` on.
+    /// Replaces `bytes` with the chunk's published bytes from `offset` on, as far as the file goes.
     pub fn read(&self, chunk: &ChunkView, offset: usize, bytes: &mut Vec<u8>) -> io::Result<()> {
         bytes.resize(chunk.published.saturating_sub(offset), 0);
-        self.file.read_exact_at(bytes, chunk_offset(chunk.index) + offset as u64)
+        let start = chunk_offset(chunk.index) + offset as u64;
+        match self.file.read_exact_at(bytes, start) {
+            Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => {
+                bytes.truncate(self.file.metadata()?.len().saturating_sub(start) as usize);
+                self.file.read_exact_at(bytes, start)
+            }
+            read => read,
+        }
     }
 
     /// Makes the pages of the next few chunks that writers would take, if they are new. Writers would
@@ -127,12 +172,10 @@ impl Reader {
         static ZEROS: [u8; CHUNK_BYTES] = [0; CHUNK_BYTES];
         let slots = self.header().slots().iter().enumerate();
         for (index, slot) in slots.filter(|(_, slot)| slot.is_free()).take(AHEAD) {
-            // No process has this id, so a claim that outlives us is freed like a dead one's.
-            if !slot.is_backed() && slot.claim(ProcessId(u32::MAX)) {
+            if !slot.is_backed() && slot.claim(COLLECTOR) {
                 self.header().used_chunks.fetch_max(index as u32 + 1, Relaxed);
-                let offset = chunk_offset(index);
-                let made = reserve(&self.file, offset, CHUNK_BYTES)
-                    .and_then(|()| self.file.write_all_at(&ZEROS, offset));
+                let made = room::reserve_chunk(&self.file, index)
+                    .and_then(|()| self.file.write_all_at(&ZEROS, chunk_offset(index)));
                 if slot.back(|| made.is_ok()) {
                     slot.free();
                 }
@@ -150,7 +193,24 @@ impl Reader {
                 slot.free();
             }
         }
+        self.shrink();
         self.header().freed.fetch_add(1, Release);
+        futex(&self.header().freed, libc::FUTEX_WAKE, i32::MAX as u32, None);
+    }
+
+    /// Gives the space of free chunks back while the disk is short of room for commits.
+    pub fn shrink(&self) {
+        let slots = self.header().used_slots().iter().enumerate().rev();
+        for (index, slot) in slots.filter(|(_, slot)| slot.is_free() && slot.is_backed()) {
+            if room::free_bytes(&self.file) >= room::headroom_bytes(index) {
+                return;
+            }
+            if slot.claim(COLLECTOR) {
+                slot.unback();
+                room::release_chunk(&self.file, index);
+                slot.free();
+            }
+        }
     }
 
     pub(crate) fn header(&self) -> &Header {

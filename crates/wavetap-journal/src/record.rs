@@ -119,6 +119,8 @@ records! {
     9 Call {
         start: u64, correlation: u64, ancestor: u64, name: TextRef, runtime: TextRef, padding: u32,
     }
+    /// The open call of this thread with this id launches this kernel.
+    48 Launching { correlation: u64, kernel: TextRef, padding: [u16; 3] }
     /// A push/pop range began. Argument and tail are as for a call.
     10 Push { start: u64, name: TextRef, runtime: TextRef, domain: TextRef, depth: u16 }
     /// The call or push/pop range with this token on this thread ended. The tail is its result.

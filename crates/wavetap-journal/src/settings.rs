@@ -40,6 +40,9 @@ pub struct Settings {
     /// What to record of where work came from.
     #[serde(default)]
     pub origins: Origins,
+    /// A writer that finds no chunk waits for the collector, while there is one.
+    #[serde(default)]
+    pub lossless: bool,
 }
 
 impl Default for Settings {
@@ -54,6 +57,7 @@ impl Default for Settings {
             only: None,
             naming: Naming::default(),
             origins: Origins::default(),
+            lossless: false,
         }
     }
 }

@@ -25,6 +25,8 @@ const FREE: u64 = 0;
 const CLAIMED: u64 = 1;
 const OPEN: u64 = 2;
 const SEALED: u64 = 3;
+/// Added to those two if the slot has `length` and `identity`, which the first journals lack.
+const CHECKED: u64 = 1 << 8;
 
 // Aligned, so that two writers share no cache line, nor a pair that is prefetched together.
 #[repr(C, align(128))]
@@ -37,10 +39,14 @@ pub(crate) struct Slot {
     anchor_ticks: AtomicU64,
     anchor_boot_ns: AtomicI64,
     pid: AtomicU32,
-    /// How many bytes of the chunk hold whole records.
-    published: AtomicU32,
+    /// Stands for `length` in a slot without [`CHECKED`].
+    unchecked_length: AtomicU32,
     /// Non-zero once the file has space for the chunk.
     reserved: AtomicU32,
+    /// How many bytes of the chunk hold whole records, and in the high half its complement.
+    length: AtomicU64,
+    /// A checksum of all that is fixed while the chunk is open.
+    identity: AtomicU64,
 }
 
 /// A chunk that holds records, at one instant.
@@ -70,7 +76,27 @@ fn split(state: u64) -> (u64, ProcessId) {
     (state & 0xffff_ffff, ProcessId((state >> 32) as u32))
 }
 
+impl ChunkView {
+    fn identity(&self) -> u64 {
+        let Anchor { ticks, boot_ns } = self.anchor;
+        let words = [state(self.pid.into(), self.process), self.serial, ticks.0, boot_ns as u64];
+        // Each step can be undone, so a change to any one word changes the result.
+        let mix =
+            |sum: u64, word: u64| (sum ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+        words.into_iter().fold(1, mix)
+    }
+}
+
 impl Slot {
+    pub(crate) fn is_sealed(&self) -> bool {
+        split(self.state.load(Relaxed)).0 == SEALED | CHECKED
+    }
+
+    /// Notes that the claimed chunk is about to lose its space.
+    pub(crate) fn unback(&self) {
+        self.reserved.store(0, Relaxed);
+    }
+
     pub(crate) fn is_free(&self) -> bool {
         self.state.load(Relaxed) == FREE
     }
@@ -100,17 +126,28 @@ impl Slot {
         self.anchor_ticks.store(anchor.ticks.0, Relaxed);
         self.anchor_boot_ns.store(anchor.boot_ns, Relaxed);
         self.pid.store(pid, Relaxed);
-        self.published.store(0, Relaxed);
-        self.state.store(state(OPEN, owner), Release);
+        let view = ChunkView {
+            index: 0,
+            serial,
+            process: owner,
+            pid,
+            anchor,
+            published: 0,
+            sealed: false,
+        };
+        self.identity.store(view.identity(), Relaxed);
+        self.unchecked_length.store(u32::MAX, Relaxed);
+        self.publish(0);
+        self.state.store(state(OPEN | CHECKED, owner), Release);
     }
 
     #[inline]
     pub(crate) fn publish(&self, bytes: usize) {
-        self.published.store(bytes as u32, Release);
+        self.length.store((!bytes << 32 | bytes) as u64, Release);
     }
 
     pub(crate) fn seal(&self, owner: ProcessId) {
-        self.state.store(state(SEALED, owner), Release);
+        self.state.store(state(SEALED | CHECKED, owner), Release);
     }
 
     pub(crate) fn free(&self) {
@@ -123,10 +160,18 @@ impl Slot {
         (stage == CLAIMED).then_some(owner)
     }
 
+    /// `None` if the chunk holds no records, or if the slot is damaged.
     pub(crate) fn view(&self, index: usize) -> Option<ChunkView> {
-        // The state first: once it says sealed, `published` is final.
+        // The state first: once it says sealed, the length is final.
         let (stage, process) = split(self.state.load(Acquire));
-        matches!(stage, OPEN | SEALED).then(|| ChunkView {
+        let (is_checked, stage) = (stage & CHECKED != 0, stage & !CHECKED);
+        if !matches!(stage, OPEN | SEALED) {
+            return None;
+        }
+        let length = self.length.load(Acquire);
+        let published =
+            if is_checked { length as u32 } else { self.unchecked_length.load(Acquire) };
+        let view = ChunkView {
             index,
             serial: self.serial.load(Relaxed),
             process,
@@ -135,9 +180,13 @@ impl Slot {
                 ticks: Ticks(self.anchor_ticks.load(Relaxed)),
                 boot_ns: self.anchor_boot_ns.load(Relaxed),
             },
-            published: crate::CHUNK_BYTES.min(self.published.load(Acquire) as usize),
+            published: published as usize,
             sealed: stage == SEALED,
-        })
+        };
+        let agrees = || {
+            (length >> 32) as u32 == !published && self.identity.load(Relaxed) == view.identity()
+        };
+        (view.published <= crate::CHUNK_BYTES && (!is_checked || agrees())).then_some(view)
     }
 }
 

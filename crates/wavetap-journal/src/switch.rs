@@ -104,7 +104,12 @@ impl Listener {
     }
 }
 
-fn futex(word: &AtomicU32, operation: i32, value: u32, timeout: Option<&libc::timespec>) {
+pub(crate) fn futex(
+    word: &AtomicU32,
+    operation: i32,
+    value: u32,
+    timeout: Option<&libc::timespec>,
+) {
     let timeout = timeout.map_or(std::ptr::null(), std::ptr::from_ref);
     // SAFETY: both pointers are valid or null, and the kernel only reads through them.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, timeout) };

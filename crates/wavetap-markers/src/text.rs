@@ -5,6 +5,9 @@ use std::ffi::c_char;
 use libc::wchar_t;
 use wavetap_engine::MAX_NAME_BYTES;
 
+/// One more than the engine keeps, so that it can count the names that it cuts.
+const MAX_LENGTH: usize = MAX_NAME_BYTES + 1;
+
 /// # Safety
 /// `text` is null, or a terminated string that lives for `'a`.
 #[inline(always)]
@@ -13,7 +16,7 @@ pub(crate) unsafe fn narrow<'a>(text: *const c_char) -> &'a [u8] {
         return &[];
     }
     // SAFETY: as for this function.
-    unsafe { std::slice::from_raw_parts(text.cast(), libc::strnlen(text, MAX_NAME_BYTES)) }
+    unsafe { std::slice::from_raw_parts(text.cast(), libc::strnlen(text, MAX_LENGTH)) }
 }
 
 /// Gives UTF-8. On Linux a `wchar_t` is a whole code point.
@@ -27,5 +30,5 @@ pub(crate) unsafe fn wide(text: *const wchar_t) -> Vec<u8> {
     // SAFETY: as for this function.
     let units = unsafe { std::slice::from_raw_parts(text.cast::<u32>(), libc::wcslen(text)) };
     let decode = |&unit| char::from_u32(unit).unwrap_or(char::REPLACEMENT_CHARACTER);
-    units.iter().take(MAX_NAME_BYTES).map(decode).collect::<String>().into_bytes()
+    units.iter().take(MAX_LENGTH).map(decode).collect::<String>().into_bytes()
 }

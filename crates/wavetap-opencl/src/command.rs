@@ -96,6 +96,9 @@ impl Enqueue {
                     if !is_own {
                         NEXT.clRetainEvent(event);
                     }
+                    if let Work::Kernel(name, _) = &work {
+                        launch.name_kernel(name.as_bytes());
+                    }
                     submit(&queue, Command { event, called, returned, launch, work });
                 }
                 None if is_own => _ = NEXT.clReleaseEvent(event),

@@ -7,7 +7,7 @@ use wavetap_engine::{Context, Error, Filter, Hook, Parts, Sink};
 use wavetap_journal::message::Described;
 use wavetap_journal::record::{self, TextRef, Work};
 use wavetap_journal::{Chunk, Dropped, Settings};
-use wavetap_model::{Detail, Device, Event, Kind, MarkerOperation, Phase};
+use wavetap_model::{CorrelationId, Detail, Device, Event, Kind, MarkerOperation, Phase};
 
 use crate::{switching, writers};
 
@@ -35,7 +35,7 @@ pub(crate) fn subscribe(
         context.subscribe(Filter::new(kind), Sink::WithOrigin(whole))?;
     }
     always.subscribe(Filter::new(Kind::ALLOCATION), Sink::WithOrigin(whole))?;
-    wavetap_engine::Ledger { launched, awaited }.install();
+    wavetap_engine::Ledger { launched, named, awaited }.install();
     Ok(())
 }
 
@@ -43,6 +43,13 @@ fn launched(runtime: &'static wavetap_model::RuntimeInfo, kernels: i32) {
     write(Dropped::Other, |chunk| {
         let runtime = chunk.constant(runtime.name.bytes())?;
         chunk.put(0, &record::Launched { kernels, runtime, padding: 0 }, None)
+    });
+}
+
+fn named(call: CorrelationId, name: &[u8]) {
+    write(Dropped::Other, |chunk| {
+        let kernel = chunk.text(name)?;
+        chunk.put(0, &record::Launching { correlation: call.0, kernel, padding: [0; 3] }, None)
     });
 }
 

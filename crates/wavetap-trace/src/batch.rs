@@ -189,6 +189,17 @@ impl Batch {
         self.rows = 0;
     }
 
+    /// The greatest value in any of these integer columns that the table has.
+    pub(crate) fn greatest(&self, names: &[&str]) -> Option<i64> {
+        let columns = self.table.columns.iter().zip(&self.columns);
+        let named = columns.filter(|(column, _)| !self.is_empty() && names.contains(&column.name));
+        let greatest = named.map(|(_, values)| match values.stretch(&(0..self.len())) {
+            Stretch::Constant(value) => value,
+            Stretch::Varied { present, .. } => present.iter().copied().max(),
+        });
+        greatest.max().flatten()
+    }
+
     pub(crate) fn columns(&self) -> &[Values] {
         &self.columns
     }

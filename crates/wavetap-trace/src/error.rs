@@ -52,19 +52,33 @@ pub enum Error {
     Unreadable { path: PathBuf, cause: io::Error },
 
     #[error(
-        "{path} is corrupt: {cause}\n\
-         Copy the trace again from its source, or move this file away to read the rest."
+        "{path} is corrupt: {cause}\nRun `wavetap check`, or copy the trace again from its source."
     )]
     CorruptPart { path: PathBuf, cause: String },
 
-    #[error("{path} is corrupt: {cause}\nCopy the trace again from its source.")]
+    #[error(
+        "{path} is corrupt: {cause}\n\
+         Copy the trace again from its source, or put {{\"format_version\": 1}} in that file."
+    )]
     CorruptManifest { path: PathBuf, cause: String },
 
     #[error(
         "the journal in {path} cannot be read: {cause}\n\
-         Copy the trace again from its source, or move that folder away to read the rest."
+         Copy the trace again from its source, or run `wavetap finish` to keep the rest."
     )]
     CorruptJournal { path: PathBuf, cause: String },
+
+    #[error(
+        "cannot finish {path}: it is read-only ({cause})\n\
+         wavetap's own commands read it as it is. For other readers, finish a writable copy."
+    )]
+    ReadOnly { path: PathBuf, cause: io::Error },
+
+    #[error(
+        "cannot read the journal of {path}: no room for its rows in {folder} ({cause})\n\
+         Set TMPDIR to a folder with room, or run `wavetap finish`."
+    )]
+    NoScratch { path: PathBuf, folder: PathBuf, cause: io::Error },
 
     #[error(
         "{path} is still being recorded\n\

@@ -89,7 +89,7 @@ fn fill(root: &Path) -> Result<(), Error> {
 }
 
 fn write_parquet(path: &Path, batch: &Batch, names: &Names) -> Result<(), Error> {
-    encode_part(batch, names)
+    encode_part(batch, batch.len(), names)
         .map_err(io::Error::other)
         .and_then(|bytes| fs::write(path, bytes))
         .map_err(Error::unwritable(path))
@@ -141,32 +141,56 @@ pub fn write_part(
     if batch.is_empty() {
         return Ok(());
     }
-    let folder = root.join(batch.table().name);
-    let staged = staging_dir.join(format!("{}-{}.tmp", batch.table().name, id.file_name()));
+    let bytes = encode_part(batch, batch.len(), names).map_err(io::Error::other);
+    publish_part(root, staging_dir, id, batch.table(), &bytes.map_err(Error::unwritable(root))?)
+}
+
+/// Like [`write_part`], for rows that are encoded already.
+pub(crate) fn publish_part(
+    root: &Path,
+    staging_dir: &Path,
+    id: PartId,
+    table: &Table,
+    bytes: &[u8],
+) -> Result<(), Error> {
+    let folder = root.join(table.name);
+    let staged = staging_dir.join(format!("{}-{}.tmp", table.name, id.file_name()));
     let path = folder.join(id.file_name());
     let publish = || match fs::create_dir(&folder) {
         Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(cause),
         _ => fs::rename(&staged, &path),
     };
-    write_parquet(&staged, batch, names)
-        .and_then(|()| publish().map_err(Error::unwritable(&path)))
-        .inspect_err(|_| {
-            // On a full disk, the fragment holds space that a retry needs.
-            let _ = fs::remove_file(&staged);
-        })
+    fs::write(&staged, bytes).and_then(|()| publish()).map_err(|cause| {
+        // On a full disk, the fragment holds space that a retry needs.
+        let _ = fs::remove_file(&staged);
+        Error::unwritable(&path)(cause)
+    })
 }
 
 /// Removes from every table the parts of `recorder` whose epoch is greater than `epoch`.
 pub fn remove_parts_after(root: &Path, recorder: u32, epoch: u64) -> Result<(), Error> {
-    let is_later = |id: PartId| id.recorder == recorder && id.epoch > epoch;
+    remove_parts(root, |_, id| id.recorder == recorder && id.epoch > epoch)
+}
+
+pub(crate) fn remove_parts(
+    root: &Path,
+    is_unwanted: impl Fn(&Table, PartId) -> bool,
+) -> Result<(), Error> {
     for table in TABLES {
         for path in list_parts(root, table)? {
-            if PartId::of(&path).is_some_and(is_later) {
+            if PartId::of(&path).is_some_and(|id| is_unwanted(table, id)) {
                 remove(&path)?;
             }
         }
     }
     Ok(())
+}
+
+/// The size of the files of a trace, without its journals.
+pub(crate) fn bytes(root: &Path) -> Result<u64, Error> {
+    let parts = TABLES.iter().map(|table| list_parts(root, table));
+    let files = parts.collect::<Result<Vec<_>, _>>()?.concat().into_iter();
+    Ok(files.chain([root.join(MANIFEST)]).flat_map(fs::metadata).map(|file| file.len()).sum())
 }
 
 /// Removes `empty.parquet` from each table that has other parts.

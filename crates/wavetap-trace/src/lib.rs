@@ -13,13 +13,14 @@ mod open;
 mod progress;
 mod read;
 pub mod schema;
+mod seal;
 mod writer;
 
 pub use batch::{Batch, Row};
 pub use error::Error;
 pub use layout::PartId;
 pub use names::{Name, Names};
-pub use open::{JournalState, Trace};
+pub use open::{Damage, JournalState, Trace};
 pub use progress::Progress;
-pub use read::{Rows, Scan, Selection, Texts, Window};
+pub use read::{Ids, Rows, Scan, Selection, Texts, Window};
 pub use writer::TraceWriter;

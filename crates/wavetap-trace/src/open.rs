@@ -16,8 +16,19 @@ pub enum JournalState {
     Folded,
     /// A collector is still at work.
     Recording,
-    /// The collector died and left its journal.
+    /// The collector died, or could not write, and left its journal.
     Abandoned,
+}
+
+/// A file of a table that is corrupt, and whose rows are left out.
+#[derive(Debug)]
+pub struct Damage {
+    /// Whose rows those are.
+    pub table: &'static Table,
+    /// Its path within the trace.
+    pub file: PathBuf,
+    /// What is wrong with it.
+    pub cause: String,
 }
 
 /// The parts that a trace had when it was opened. Parts that appear later are not seen, so every
@@ -27,26 +38,33 @@ pub struct Trace {
     root: PathBuf,
     /// By [`Table::index`].
     pub(crate) parts: Vec<Vec<Part>>,
+    damage: Vec<Damage>,
     leftovers: Leftovers,
     temporary: Option<TempDir>,
 }
 
 impl Trace {
-    /// Checks the format version and reads the footer of each part. What is still in a journal is
+    /// Checks the format version and each part. What is still in a journal is
     /// made into temporary parts, so the trace itself may be read-only or still being recorded.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let root = path.as_ref();
         layout::check_manifest(root)?;
         let leftovers = Leftovers::take_in(root)?;
-        let parts = TABLES.iter().map(|table| open_parts(root, table, &leftovers));
+        let mut damage = Vec::new();
+        let parts = TABLES.iter().map(|table| open_parts(root, table, &leftovers, &mut damage));
         let parts = parts.collect::<Result<_, _>>()?;
-        Ok(Self { root: root.into(), parts, leftovers, temporary: None })
+        Ok(Self { root: root.into(), parts, damage, leftovers, temporary: None })
     }
 
     /// Makes `folder`, which holds the trace, last exactly as long as this value.
     pub fn owning(mut self, folder: TempDir) -> Self {
         self.temporary = Some(folder);
         self
+    }
+
+    /// The files that scans leave out. Each makes the trace incomplete, like a row of `losses`.
+    pub fn damage(&self) -> &[Damage] {
+        &self.damage
     }
 
     /// The folder, as it was given to [`open`](Self::open).
@@ -80,11 +98,27 @@ impl Trace {
     }
 }
 
-fn open_parts(root: &Path, table: &Table, leftovers: &Leftovers) -> Result<Vec<Part>, Error> {
+fn open_parts(
+    root: &Path,
+    table: &'static Table,
+    leftovers: &Leftovers,
+    damage: &mut Vec<Damage>,
+) -> Result<Vec<Part>, Error> {
     let mut paths = layout::list_parts(root, table)?;
     paths.retain(|path| PartId::of(path).is_none_or(|id| leftovers.is_committed(id)));
     for folder in leftovers.folders() {
         paths.extend(layout::list_parts(folder, table)?);
     }
-    paths.into_iter().filter_map(|path| Part::open(path).transpose()).collect()
+    paths.retain(|path| PartId::of(path).is_none_or(|id| !leftovers.has_expired(table, id)));
+    let mut parts = Vec::new();
+    for path in paths {
+        match Part::open(&path, table) {
+            Err(Error::CorruptPart { cause, .. }) => {
+                let file = path.strip_prefix(root).unwrap_or(&path).into();
+                damage.push(Damage { table, file, cause });
+            }
+            part => parts.extend(part?),
+        }
+    }
+    Ok(parts)
 }

@@ -166,6 +166,7 @@ tables! {
         ancestor_id: Int = Rising,
         external_id: Int = Rising,
         result: Int = Integer,
+        kernel: Text = Text,
     }
 
     /// The program's own annotations. `kind` is `push_pop`, `start_end` or `mark`.
@@ -372,5 +373,14 @@ tables! {
         kind: Text = Text,
         count: Int = Integer,
         reason: Text = Text,
+    }
+
+    /// What was left out on purpose, apart from pauses. It is no loss.
+    OMISSIONS "omissions" OmissionRow {
+        host: Text = Text,
+        kind: Text = Text,
+        count: Int = Integer,
+        reason: Text = Text,
+        until_ns: Int = Rising,
     }
 }

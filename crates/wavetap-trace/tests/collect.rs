@@ -231,7 +231,9 @@ fn a_journal_without_its_checkpoint_is_neither_passed_over_nor_removed() {
     run.push(0, 8);
     drop(collector);
     fs::remove_file(folder_of(&run.root).join("checkpoint.json")).unwrap();
-    assert!(Trace::open(&run.root).unwrap_err().to_string().contains("no checkpoint"));
+    let trace = Trace::open(&run.root).unwrap();
+    let losses = trace.scan(LOSSES, &["reason"]).next().unwrap().unwrap();
+    assert!(losses.texts(0).get(0).unwrap().contains("no checkpoint"));
     assert!(Collector::resume(Place::all(&run.root).unwrap().remove(0)).is_err());
     assert!(folder_of(&run.root).join("journal").exists());
 }
@@ -277,4 +279,49 @@ fn a_damaged_journal_keeps_what_is_sound_and_says_so() {
         assert!(serials.contains(&Some(0)) && serials.contains(&Some(200)));
         assert!(trace.rows(LOSSES) > 0, "seed {seed}");
     }
+}
+
+#[test]
+fn damage_to_a_slot_is_harmless_or_a_loss() {
+    const FIRST_SLOT: u64 = 32_896;
+    let mut random = fastrand::Rng::with_seed(1);
+    for is_known in [false, true] {
+        let (mut run, mut collector) = Run::new(false);
+        run.push(0, 8);
+        if is_known {
+            collector.poll().unwrap();
+            collector.hand_over().unwrap();
+        }
+        (0..3).for_each(|_| run.push(0, 8));
+        run.push(1, 8);
+
+        let path = folder_of(&run.root).join("journal");
+        let journal = fs::File::options().read(true).write(true).open(path).unwrap();
+        let mut slot = [0; 64];
+        journal.read_exact_at(&mut slot, FIRST_SLOT).unwrap();
+        let flipped = (0..slot.len()).map(|position| {
+            let mut damaged = slot;
+            damaged[position] ^= 1 << random.u8(..8);
+            damaged
+        });
+        for damaged in flipped.chain([[0; 64]]) {
+            journal.write_all_at(&damaged, FIRST_SLOT).unwrap();
+            let trace = Trace::open(&run.root).unwrap();
+            let found = markers(&trace);
+            assert!(found.contains(&(4, false)), "the other chunk is sound");
+            assert_eq!(found.len() < 5, trace.rows(LOSSES) > 0, "{damaged:?}");
+        }
+    }
+}
+
+#[test]
+fn a_journal_that_is_cut_short_keeps_the_records_before_the_cut() {
+    let (mut run, collector) = Run::new(false);
+    (0..3).for_each(|_| run.push(0, 60_000));
+    drop(collector);
+    let journal =
+        fs::File::options().write(true).open(folder_of(&run.root).join("journal")).unwrap();
+    journal.set_len(journal.metadata().unwrap().len() - CHUNK_BYTES as u64 / 2).unwrap();
+    let trace = Trace::open(&run.root).unwrap();
+    assert_eq!((markers(&trace).len(), trace.rows(LOSSES)), (2, 1));
 }

@@ -221,11 +221,7 @@ fn only_the_columns_in_use_are_read() {
     let name_at = bytes.windows(12).position(|window| window == b"easy_to_find").unwrap();
     bytes[name_at] ^= 1;
     fs::write(&part, bytes).unwrap();
-    let sql = "select k.end_ns from kernels k join api_calls using (process, correlation_id)";
-    assert_eq!(fixture.print("csv", sql), "end_ns\n5\n");
-    assert!(
-        fixture.refusal(1, "select name from kernels").contains("r0-000001.parquet is corrupt")
-    );
+    assert_only_kernels_are_missing(&fixture, 1);
 }
 
 #[test]
@@ -237,9 +233,20 @@ fn damage_at_which_the_decoder_panics_gets_the_usual_message() {
     let delta_coded = [0x15, 5 << 1, 0x15, 3 << 1, 0x15, 3 << 1];
     let header = bytes.windows(6).position(|window| window == delta_coded).unwrap();
     bytes[header + 1] = 8 << 1;
+    // Without its seal, the part is decoded.
+    let seal = bytes.windows(8).position(|window| window == b"wavetap\x01").unwrap();
+    bytes[seal] = 0;
     fs::write(&part, bytes).unwrap();
-    let message = fixture.refusal(1, "select start_ns from kernels");
-    assert!(message.starts_with("wavetap: ") && message.contains("r0-000001.parquet is corrupt"));
+    assert_only_kernels_are_missing(&fixture, 2);
+}
+
+#[track_caller]
+fn assert_only_kernels_are_missing(fixture: &Fixture, calls: usize) {
+    let sql = "select (select count(name) from kernels) k, count(*) c from api_calls";
+    let output = fixture.command(sql).args(["--format", "csv"]).output().unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("k,c\n0,{calls}\n"));
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(message.starts_with("wavetap: this trace is incomplete"), "{message}");
 }
 
 #[test]

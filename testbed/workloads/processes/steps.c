@@ -20,6 +20,13 @@ static void ranges(const char *name, int count) {
   while (count--) push(name), pop();
 }
 
+// Each has a name of its own, which takes as much room in a trace as in the journal.
+static void noisy_ranges(const char *prefix, int count) {
+  for (char name[1024]; count--; ranges(name, 1)) {
+    for (int at = sprintf(name, "%s ", prefix); at < 1000; name[++at] = 0) name[at] = '0' + random() % 64;
+  }
+}
+
 static void *once(void *name) { return ranges(name, 1), NULL; }
 
 static void *until_over(void *name) {
@@ -52,6 +59,10 @@ static void step(char *program, const char *verb, char *name, int count) {
 #define IS(word) (strcmp(verb, word) == 0)
   pthread_t thread;
   if (IS("ranges")) ranges(name, count);
+  else if (IS("noise")) noisy_ranges(name, count);
+  else if (IS("sleep")) usleep(1000 * count);
+  else if (IS("raise")) raise(count);
+  else if (IS("_exit")) _exit(count);
   else if (IS("push")) push(name);
   else if (IS("pop")) pop();
   else if (IS("resume")) ROCTX(ProfilerResume, 0ul);

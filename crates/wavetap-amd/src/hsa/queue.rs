@@ -246,6 +246,7 @@ impl Queue {
         origin.launch.enqueue(&symbol.name, &mut kernel);
         let timed = [packet.completing(signal), packet.relay()];
         let timed = &timed[..1 + usize::from(packet.signal != 0)];
+        origin.launch.name_kernel(&symbol.name);
         let counted = Counted::ask(&origin.launch, &symbol.name, &kernel);
         if counted.is_some() || api::HSA.runtime().counts_dispatches() {
             session.take_turn(self, timed, counted.as_deref(), output);

@@ -1,8 +1,9 @@
 //! The end of the journal that is inside a profiled process.
 //!
-//! It never waits for the collector. With no chunk to be had, it drops records and counts them.
+//! With no chunk to be had, it drops records and counts them. Only a lossless one waits.
 
 mod chunk;
+mod waiting;
 
 use std::fs::File;
 use std::io;
@@ -15,11 +16,10 @@ use wavetap_model::ThreadId;
 use wavetap_model::clock::Anchor;
 
 pub use self::chunk::Chunk;
-use crate::layout::{self, Header, MAX_CHUNKS, Mapped, chunk_offset};
+use crate::layout::{Header, MAX_CHUNKS, Mapped, chunk_offset};
 use crate::presence::Party;
-use crate::record;
 use crate::slot::Slot;
-use crate::{CHUNK_BYTES, Dropped, Listener, ProcessId, Settings};
+use crate::{CHUNK_BYTES, Dropped, Listener, ProcessId, Settings, record, room};
 
 /// A writer that found no chunk looks again when chunks are freed, or after this many drops, since
 /// a full disk may have room again.
@@ -83,17 +83,23 @@ impl Journal {
         }
     }
 
-    fn grow(&self, index: usize) -> bool {
-        // The program may be about to read `errno`.
-        // SAFETY: the location is the calling thread's own.
-        let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-        let file = self.reopen();
-        let grown = file.and_then(|file| layout::reserve(&file, chunk_offset(index), CHUNK_BYTES));
-        // SAFETY: as above.
-        unsafe { *errno = before };
-        grown.is_ok()
+    fn grow(&self, index: usize) -> io::Result<()> {
+        room::reserve_chunk(&self.reopen()?, index)
     }
 }
+
+/// The program may be about to read `errno`.
+fn keeping_errno<T>(run: impl FnOnce() -> T) -> T {
+    // SAFETY: the location is the calling thread's own.
+    let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let result = run();
+    // SAFETY: as above.
+    unsafe { *errno = before };
+    result
+}
+
+/// A chunk that is ours, and open.
+type Claim = (&'static Slot, &'static mut [u8]);
 
 fn identity(file: &File) -> io::Result<(u64, u64)> {
     file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
@@ -119,24 +125,25 @@ impl Process {
         Listener::new(self.journal.header(), self.id)
     }
 
-    /// Takes the lowest free chunk, whose pages are the likeliest to be mapped already.
-    fn claim(self) -> Option<(&'static Slot, &'static mut [u8])> {
+    /// Takes the lowest free chunk of `slots`, whose pages are the likeliest to be mapped already.
+    fn claim(self, slots: &'static [Slot]) -> io::Result<Claim> {
         let header = self.journal.header();
-        let (index, slot) =
-            header.slots().iter().enumerate().find(|(_, slot)| slot.claim(self.id))?;
+        let free = slots.iter().enumerate().find(|(_, slot)| slot.claim(self.id));
+        let (index, slot) = free.ok_or(io::ErrorKind::WouldBlock)?;
         header.used_chunks.fetch_max(index as u32 + 1, Relaxed);
-        if !slot.back(|| self.journal.grow(index)) {
-            return None;
-        }
+        let grown = if slot.is_backed() { Ok(()) } else { self.journal.grow(index) };
+        slot.back(|| grown.is_ok());
+        grown?;
         // Release: a reader that sees this serial given out also sees our last chunk sealed.
         slot.open(self.id, self.pid, header.next_serial.fetch_add(1, Release), Anchor::now());
+        header.opened.fetch_add(1, Release);
         // SAFETY: the mapping is never removed and covers every chunk, the file has space for this
         // one, and the claim makes it ours until it is sealed.
         let bytes = unsafe {
             let start = self.journal.mapped.raw().as_mut_ptr().add(chunk_offset(index) as usize);
             std::slice::from_raw_parts_mut(start, CHUNK_BYTES)
         };
-        Some((slot, bytes))
+        Ok((slot, bytes))
     }
 }
 
@@ -204,7 +211,7 @@ impl Writer {
             }
         }
         self.starved = Some((freed, 0));
-        let (slot, bytes) = self.process.claim()?;
+        let (slot, bytes) = keeping_errno(|| self.process.obtain())?;
         self.chunk.replace(bytes);
         (self.slot, self.starved) = (Some(slot), None);
         self.slot

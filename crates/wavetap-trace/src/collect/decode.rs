@@ -2,7 +2,7 @@
 
 use std::collections::btree_map::Entry;
 
-use wavetap_journal::record::{self, Content, Record, TextRef};
+use wavetap_journal::record::{self, Content, MAX_TEXT_BYTES, Record, TextRef};
 use wavetap_journal::{CHUNK_BYTES, ChunkView};
 use wavetap_model::{MarkerOperation, Ticks, Timeline};
 
@@ -16,6 +16,10 @@ use crate::schema::{RecordingSpanRow, RuntimeInitRow, ThreadRow};
 
 /// More can be open on a thread only if their ends were dropped. The oldest are then closed.
 const MAX_OPEN: usize = 4096;
+/// The same for the start/end ranges of a process.
+const MAX_STARTED: usize = 1 << 17;
+
+pub(super) const DAMAGED: &str = "a part of the journal was damaged";
 
 /// A runtime came up in a recorded process.
 #[derive(Clone, Debug)]
@@ -73,7 +77,7 @@ pub(super) fn chunk(
     }
     decoder.swap_open();
     (cursor.offset, cursor.context) = (chunk.published, Some(decoder.context));
-    if !new.is_empty() {
+    if !new.is_empty() || offset + bytes.len() < chunk.published {
         damaged(state, chunk);
     }
 }
@@ -81,7 +85,7 @@ pub(super) fn chunk(
 /// Gives up on the rest of a chunk.
 pub(super) fn damaged(state: &mut State, chunk: &ChunkView) {
     state.cursors.entry(chunk.index).or_default().offset = CHUNK_BYTES;
-    state.process(chunk).lose("records", None, "a part of the journal was damaged");
+    state.process(chunk).lose("records", None, DAMAGED);
 }
 
 pub(super) struct Decoder<'a> {
@@ -106,12 +110,19 @@ impl Decoder<'_> {
         let Owner { host, pid, process } = self.owner;
         let tail = tail.map(|tail| tail as i64);
         match content {
-            Content::Text(text) => self.define(text),
+            Content::Text(text) => {
+                if text.len() == MAX_TEXT_BYTES {
+                    self.process.lose("ends of texts", Some(1), "a text is cut at 61440 bytes");
+                }
+                self.define(text);
+            }
+            Content::Launching(launching) => self.launching(&launching),
             Content::Piece(piece) => self.piece(&piece),
             Content::Call(call) => {
                 let rest = Rest::Call {
                     correlation_id: id(call.correlation),
                     ancestor_id: id(call.ancestor),
+                    kernel: None,
                 };
                 self.begin(self.open(argument, call.start, call.runtime, call.name, tail, rest));
             }
@@ -129,6 +140,11 @@ impl Decoder<'_> {
                 match self.process.stopped_ns.remove(&argument) {
                     Some(end_ns) => open.close(self.tables, self.owner, Some(end_ns), None),
                     None => _ = self.process.started.insert(argument, open),
+                }
+                if self.process.started.len() > MAX_STARTED
+                    && let Some((_, oldest)) = self.process.started.pop_first()
+                {
+                    oldest.close(self.tables, self.owner, None, None);
                 }
             }
             Content::Stop(record::Stop { end }) => {
@@ -204,6 +220,20 @@ impl Decoder<'_> {
             Content::Loss(loss) => {
                 let (what, reason) = (self.string(loss.what), self.string(loss.reason));
                 self.process.lose(&what, Some(loss.count).filter(|&count| count != 0), &reason);
+            }
+        }
+    }
+
+    /// A call that launches several kernels is named after the first.
+    #[inline]
+    fn launching(&mut self, launching: &record::Launching) {
+        let name = self.text(launching.kernel).map(|name| self.demangle(name));
+        for open in self.open.iter_mut().rev() {
+            if let Rest::Call { correlation_id, kernel, .. } = &mut open.rest
+                && *correlation_id == Some(launching.correlation as i64)
+            {
+                *kernel = kernel.or(name);
+                return;
             }
         }
     }

@@ -9,12 +9,15 @@
 //! `wavetap finish` and the readers of a leftover journal resume from that checkpoint with this
 //! same code.
 
+mod commit;
 mod counting;
 mod decode;
 mod devices;
 mod leftovers;
 mod place;
 mod process;
+mod retention;
+mod salvage;
 mod state;
 mod tables;
 mod unseen;
@@ -24,28 +27,26 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use wavetap_journal::{ChunkView, Dropped, Mirror, ProcessId, Reader, Settings, Switch};
+use wavetap_journal::{ChunkView, Mirror, ProcessId, Reader, Settings, Switch};
 use wavetap_model::clock::Anchor;
 use wavetap_model::{Ticks, Timeline};
 
+use self::commit::{COMMIT_CHUNKS, Pace};
 pub use self::decode::RuntimeUp;
 pub use self::devices::DeviceNumbers;
 pub(crate) use self::leftovers::Leftovers;
 pub use self::place::{Place, is_on_network};
 pub use self::process::Outcome;
+pub use self::retention::Limits;
+use self::retention::Retention;
 use self::state::{Checkpoint, State};
 use self::tables::Tables;
-use crate::{Error, PartId, layout};
+use crate::schema::OmissionRow;
+use crate::{Error, layout};
 
-/// A commit is due when this many chunks wait to be freed. The program maps each of them, so this
-/// bounds what recording adds to its memory.
-const COMMIT_CHUNKS: usize = 96;
-const COMMIT_ROWS: usize = 1 << 20;
-/// Outside readers see rows this late at most.
-const COMMIT_AGE: Duration = Duration::from_secs(60);
-/// While records are being dropped, spent chunks wait no longer than this, however few they are.
-const STARVING_AGE: Duration = Duration::from_millis(250);
 const SHIP_EVERY: Duration = Duration::from_secs(1);
+/// How long lossless writers wait for the collector that takes over from another.
+const HAND_OVER_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Reads one journal, and writes its rows into a trace.
 pub struct Collector {
@@ -56,7 +57,7 @@ pub struct Collector {
     role: Role,
     /// Chunks that are read to their end, to be freed by the next commit.
     spent: BTreeSet<usize>,
-    committed_at: Instant,
+    pace: Pace,
     /// The processes run on this machine now, so our own clock readings apply to their records.
     shares_clock: bool,
     bytes: Vec<u8>,
@@ -91,6 +92,13 @@ impl Collector {
         Ok(collector)
     }
 
+    /// Holds this recorder and its successors to `limits`. It comes before any program.
+    pub fn limit(&mut self, limits: Limits) -> Result<(), Error> {
+        let taken = limits.max_bytes.map_or(Ok(0), |_| layout::bytes(self.place.root()))?;
+        self.state.retention = Retention::new(limits, taken);
+        Ok(())
+    }
+
     /// Takes over a journal whose collector has gone. `None` if that had finished its work.
     pub fn resume(mut place: Place) -> Result<Option<Self>, Error> {
         let Some(checkpoint) = Checkpoint::load(&mut place)? else {
@@ -115,8 +123,8 @@ impl Collector {
     }
 
     fn new(journal: Reader, place: Place, state: State, tables: Tables, role: Role) -> Self {
-        let (spent, bytes, committed_at) = (BTreeSet::new(), Vec::new(), Instant::now());
-        Self { journal, place, state, tables, role, spent, committed_at, shares_clock: true, bytes }
+        let (spent, bytes, pace) = (BTreeSet::new(), Vec::new(), Pace::new(&journal));
+        Self { journal, place, state, tables, role, spent, pace, shares_clock: true, bytes }
     }
 
     /// Catches up with the clock from the writers' readings, since ours may be of another machine.
@@ -176,6 +184,17 @@ impl Collector {
         self.tables.loss(&self.state.host, None, kind, None, reason);
     }
 
+    /// Notes that something is left out on purpose.
+    pub fn omit(&mut self, kind: &str, reason: &str) {
+        let [host, kind, reason] = [&self.state.host, kind, reason].map(|it| self.tables.name(it));
+        self.tables.push(&OmissionRow { host, kind, reason, ..Default::default() });
+    }
+
+    /// Whether the journal's disk is too full for it to take more records.
+    pub fn lacks_room(&self) -> bool {
+        self.pace.max_chunks == 0
+    }
+
     /// The runtimes that came up since the last call.
     pub fn take_runtimes(&mut self) -> Vec<RuntimeUp> {
         std::mem::take(&mut self.tables.runtimes)
@@ -184,6 +203,7 @@ impl Collector {
     /// Reads what has been published, and commits if that is due. After an error nothing is lost,
     /// and nothing more is read until a commit succeeds.
     pub fn poll(&mut self) -> Result<(), Error> {
+        self.pace.max_chunks = self.journal.max_chunks();
         self.commit_if_due()?;
         // Asked first, so that all that the dead wrote is in the list below.
         let known = self.state.processes.keys().copied();
@@ -197,7 +217,9 @@ impl Collector {
         for chunk in &chunks {
             self.read(chunk);
             let is_buried = !self.state.processes.contains_key(&chunk.process);
-            if chunk.sealed || is_buried || dead.contains(&chunk.process) {
+            let is_spent = chunk.sealed || is_buried || dead.contains(&chunk.process);
+            self.state.cursors.entry(chunk.index).or_default().is_open = !is_spent;
+            if is_spent {
                 self.spent.insert(chunk.index);
             }
             self.commit_if_due()?;
@@ -208,7 +230,7 @@ impl Collector {
         }
         // Only for a program that fills chunks. In a small journal, a writer could find the last
         // free chunk in our hands and drop records.
-        let has_room = self.journal.max_chunks() > 2 * (self.state.cursors.len() + COMMIT_CHUNKS);
+        let has_room = self.pace.max_chunks > 2 * (self.state.cursors.len() + COMMIT_CHUNKS);
         if has_room && self.is_owner() && chunks.iter().any(|chunk| chunk.sealed) {
             self.journal.prepare_chunks();
         }
@@ -247,74 +269,11 @@ impl Collector {
         }
     }
 
-    /// A journal may never have enough spent chunks for a commit: idle threads can hold the others,
-    /// or a limit on the size of files can keep it small.
-    fn withholds_chunks(&self) -> bool {
-        let mut counts = Dropped::ALL.into_iter().zip(self.state.dropped);
-        !self.spent.is_empty()
-            && self.committed_at.elapsed() >= STARVING_AGE
-            && counts.any(|(what, counted)| self.journal.dropped(what) > counted)
-    }
-
-    fn commit_if_due(&mut self) -> Result<(), Error> {
-        let rows = self.tables.rows();
-        // A small journal must be freed long before it is full.
-        let due = self.spent.len()
-            >= COMMIT_CHUNKS.min(self.journal.max_chunks().div_ceil(4).max(1))
-            || rows >= COMMIT_ROWS
-            || (rows > 0 && self.committed_at.elapsed() >= COMMIT_AGE);
-        if due { self.commit() } else { Ok(()) }
-    }
-
-    fn commit(&mut self) -> Result<(), Error> {
-        for (what, counted) in Dropped::ALL.into_iter().zip(&mut self.state.dropped) {
-            let dropped = self.journal.dropped(what);
-            if let count @ 1.. = dropped.saturating_sub(*counted) {
-                self.tables.loss(&self.state.host, None, what.noun(), Some(count), what.reason());
-            }
-            *counted = dropped;
-        }
-        process::flush_losses(&mut self.state, &mut self.tables);
-        self.tables.clock_once(&mut self.state);
-
-        let part = PartId { recorder: self.place.recorder(), epoch: self.state.epoch + 1 };
-        match &self.role {
-            Role::Owner { .. } => {
-                self.tables.write(self.place.root(), self.place.folder(), part)?
-            }
-            Role::Replay { into } => self.tables.write(into, into, part)?,
-        }
-        if let Role::Owner { mirror: Some((mirror, _)) } = &mut self.role {
-            mirror.forget_freed().map_err(Error::unwritable(&self.place.journal_in_trace()))?;
-        }
-        self.state.epoch += 1;
-        self.checkpoint().inspect_err(|_| self.state.epoch -= 1)?;
-
-        let spent = std::mem::take(&mut self.spent);
-        if let Role::Owner { mirror } = &mut self.role {
-            self.state.cursors.retain(|index, _| !spent.contains(index));
-            mirror.iter_mut().for_each(|(mirror, _)| mirror.freed(spent.iter().copied()));
-            self.journal.free(spent);
-        }
-        self.committed_at = Instant::now();
-        Ok(())
-    }
-
-    /// Saves the state, and goes on from what was saved, exactly as a successor would.
-    fn checkpoint(&mut self) -> Result<(), Error> {
-        let checkpoint = Checkpoint::of(&self.state, &self.tables.names);
-        if self.is_owner() {
-            checkpoint.save(&self.place)?;
-        }
-        let (state, names) = checkpoint.into_parts();
-        self.state = state;
-        self.tables.restart(names);
-        Ok(())
-    }
-
     /// Commits what has been read and lets go of the journal, for another collector to resume.
     pub fn hand_over(mut self) -> Result<(), Error> {
-        self.commit()
+        self.commit()?;
+        self.journal.expect_successor(HAND_OVER_PATIENCE);
+        Ok(())
     }
 
     /// Reads the rest, writes what is still open as rows without an end, and removes the journal.
@@ -325,14 +284,32 @@ impl Collector {
     }
 
     fn conclude(&mut self) -> Result<(), Error> {
+        let opened = self.journal.opened();
         // Twice, because the first finds the processes and the second their deaths.
         self.poll()?;
         self.poll()?;
+        if self.has_hidden_chunks(opened) {
+            self.lose("records", decode::DAMAGED);
+        }
         let is_final = self.is_owner();
         process::close_all(&mut self.state, &mut self.tables, is_final, |process| {
             self.journal.is_alive(process)
         });
+        if self.state.retention.limits != Limits::default() {
+            self.commit()?;
+            // Without a checkpoint, every part counts.
+            self.remove_expired(Duration::ZERO)?;
+            self.state.retention.account(&self.state.host, &mut self.tables);
+        }
         self.state.finished = true;
         self.commit()
+    }
+
+    /// A damaged slot lists no chunk. That shows in fewer chunks met than were `opened`, or in one
+    /// that has gone before its end.
+    fn has_hidden_chunks(&self, opened: u64) -> bool {
+        let listed: BTreeSet<_> = self.journal.chunks().iter().map(|chunk| chunk.serial).collect();
+        let mut open = self.state.cursors.values().filter(|cursor| cursor.is_open);
+        self.state.chunks_met < opened || open.any(|cursor| !listed.contains(&cursor.serial))
     }
 }

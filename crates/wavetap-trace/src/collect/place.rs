@@ -62,7 +62,9 @@ impl Place {
         };
         let recorders =
             entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        Ok(recorders.map(|recorder| Self::new(root, recorder)).collect())
+        // Each once, however its number is spelled.
+        let recorders = std::collections::BTreeSet::from_iter(recorders);
+        Ok(recorders.into_iter().map(|recorder| Self::new(root, recorder)).collect())
     }
 
     /// Opens the journal to move its switch. `None` if its recorder has finished, or if only the
@@ -99,8 +101,16 @@ impl Place {
             Err(cause) if matches!(cause.kind(), ErrorKind::InvalidData | ErrorKind::NotFound) => {
                 Err(self.corrupt(cause))
             }
+            Err(cause) if self.is_read_only(&cause) => {
+                Err(Error::ReadOnly { path: self.root.clone(), cause })
+            }
             Err(cause) => Err(Error::unreadable(&self.journal())(cause)),
         }
+    }
+
+    fn is_read_only(&self, cause: &io::Error) -> bool {
+        matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
+            && Reader::inspect(&self.journal()).is_ok()
     }
 
     /// The checkpoint comes before the first record and goes after the journal, so records without

@@ -49,7 +49,7 @@ pub(super) struct Open {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Rest {
-    Call { correlation_id: Option<i64>, ancestor_id: Option<i64> },
+    Call { correlation_id: Option<i64>, ancestor_id: Option<i64>, kernel: Option<Name> },
     Marker { kind: Option<Name>, domain: Option<Name>, depth: u16 },
 }
 
@@ -76,7 +76,7 @@ impl Open {
         // Two cores' counters may differ by a few ticks.
         let end_ns = end_ns.map(|end_ns| end_ns.max(start_ns));
         match self.rest {
-            Rest::Call { correlation_id, ancestor_id } => to.push(&ApiCallRow {
+            Rest::Call { correlation_id, ancestor_id, kernel } => to.push(&ApiCallRow {
                 host,
                 pid,
                 process,
@@ -89,6 +89,7 @@ impl Open {
                 ancestor_id,
                 external_id,
                 result,
+                kernel,
             }),
             Rest::Marker { kind, domain, depth } => to.push(&MarkerRow {
                 host,
@@ -156,8 +157,11 @@ impl Process {
         self.unseen.for_each_name(visit);
         for open in self.threads.values_mut().flatten().chain(self.started.values_mut()) {
             [&mut open.runtime, &mut open.name].into_iter().flatten().for_each(&mut *visit);
-            if let Rest::Marker { kind, domain, .. } = &mut open.rest {
-                [kind, domain].into_iter().flatten().for_each(&mut *visit);
+            match &mut open.rest {
+                Rest::Call { kernel, .. } => kernel.iter_mut().for_each(&mut *visit),
+                Rest::Marker { kind, domain, .. } => {
+                    [kind, domain].into_iter().flatten().for_each(&mut *visit);
+                }
             }
         }
     }
@@ -255,6 +259,15 @@ pub(super) fn ended(
             let is_exact = state.dropped.iter().all(|&dropped| dropped == 0);
             process.lose("kernels", is_exact.then_some(count), &reason);
         }
+    }
+    // Only the program's status reaches us. Many a child leaves by `_exit`, but not in mid-work.
+    let is_unexplained = outcome.is_none() && exec_ns.is_none() && process.exit_ns.is_none();
+    if is_unexplained
+        && process.threads.values().any(|open| !open.is_empty())
+        && !(noticed.is_some() && std::fs::read_link(format!("/proc/{pid}/exe")).is_ok())
+    {
+        let reason = "it died inside a call or range, without running its exit handlers";
+        process.lose("the end of a process", None, reason);
     }
     let seen_ns = outcome.map(|(_, at)| at).or(noticed).map(|at| state.timeline.unix_ns(at));
     let end_ns = match outcome {

@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash64;
 use wavetap_journal::{ChunkView, Dropped, ProcessId};
 use wavetap_model::Timeline;
 
@@ -13,10 +14,13 @@ use super::counting;
 use super::devices::DeviceNumbers;
 use super::place::{Local, Place};
 use super::process::{Process, Program};
+use super::retention::Retention;
 use super::tables::Tables;
 use crate::{Error, Name, Names};
 
 const MAX_CHECKPOINT_BYTES: u64 = 1 << 30;
+/// How the file begins. Sixteen digits follow, and cover all that comes after them.
+const CHECKSUM_KEY: &str = r#"{"checksum":""#;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct State {
@@ -40,6 +44,11 @@ pub(super) struct State {
     pub(super) cursors: BTreeMap<usize, Cursor>,
     /// The journal's counts of drops that have their rows in `losses`.
     pub(super) dropped: [u64; Dropped::ALL.len()],
+    /// How many of the chunks that writers opened have been met.
+    #[serde(default)]
+    pub(super) chunks_met: u64,
+    #[serde(default)]
+    pub(super) retention: Retention,
 }
 
 /// How far a chunk has been read.
@@ -47,6 +56,9 @@ pub(super) struct State {
 pub(super) struct Cursor {
     pub(super) serial: u64,
     pub(super) offset: usize,
+    /// Its writer may still add to it, so it must stay in the journal.
+    #[serde(default)]
+    pub(super) is_open: bool,
     /// What the records before `offset` defined. Where it is missing they are read again for it.
     #[serde(skip)]
     pub(super) context: Option<ChunkContext>,
@@ -77,6 +89,8 @@ impl State {
             processes: BTreeMap::new(),
             cursors: BTreeMap::new(),
             dropped: Default::default(),
+            chunks_met: 0,
+            retention: Retention::default(),
         }
     }
 
@@ -84,6 +98,7 @@ impl State {
     pub(super) fn unread_offset(&mut self, chunk: &ChunkView) -> Option<usize> {
         if self.cursors.get(&chunk.index).is_none_or(|cursor| cursor.serial != chunk.serial) {
             self.cursors.insert(chunk.index, Cursor { serial: chunk.serial, ..Cursor::default() });
+            self.chunks_met = self.chunks_met.saturating_add(1);
             // Even an empty chunk makes its process known, so that its death frees the chunk.
             self.process(chunk);
         }
@@ -103,7 +118,7 @@ impl State {
 }
 
 /// A [`State`] with the texts that it refers to.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Checkpoint {
     texts: Vec<Arc<str>>,
     pub(super) state: State,
@@ -137,14 +152,16 @@ impl Checkpoint {
     pub(super) fn restore(self) -> (State, Tables) {
         let (state, names) = self.into_parts();
         let mut tables = Tables::default();
-        tables.restart(names);
+        tables.restart(&state, names);
         (state, tables)
     }
 
     pub(super) fn save(&self, place: &Place) -> Result<(), Error> {
         let (path, staged) = (place.checkpoint(), place.folder().join("checkpoint.tmp"));
-        serde_json::to_vec(self)
+        serde_json::to_string(self)
             .map_err(io::Error::from)
+            .map(|json| format!("\",{}", &json[1..]))
+            .map(|rest| format!("{CHECKSUM_KEY}{}{rest}", checksum(rest.as_bytes())))
             .and_then(|json| fs::write(&staged, json))
             .and_then(|()| fs::rename(&staged, &path))
             .map_err(Error::unwritable(&path))
@@ -168,9 +185,22 @@ impl Checkpoint {
             }
             json => json.map_err(Error::unreadable(&path))?,
         };
+        // The first checkpoints had none.
+        let stated =
+            json.strip_prefix(CHECKSUM_KEY.as_bytes()).and_then(|it| it.split_at_checked(16));
+        if stated.is_some_and(|(digits, rest)| digits != checksum(rest).as_bytes()) {
+            return Err(place.corrupt("the checksum of its checkpoint does not match"));
+        }
         let checkpoint: Self =
             serde_json::from_slice(&json).map_err(|cause| place.corrupt(cause))?;
+        if checkpoint.state.epoch > u32::MAX.into() {
+            return Err(place.corrupt("its checkpoint is of an impossible epoch"));
+        }
         place.follow(&checkpoint.state);
         Ok(Some(checkpoint).filter(|checkpoint| !checkpoint.state.finished))
     }
+}
+
+fn checksum(bytes: &[u8]) -> String {
+    format!("{:016x}", XxHash64::oneshot(0, bytes))
 }

@@ -14,7 +14,9 @@ use crate::{Batch, Error, Name, Names, PartId, Row, layout};
 
 pub(super) struct Tables {
     pub(super) names: Names,
-    batches: Vec<Batch>,
+    pub(super) batches: Vec<Batch>,
+    /// While the trace is at its cap, the kind, count and reason of each loss go here.
+    pub(super) held_losses: Option<Vec<(String, Option<u64>, String)>>,
     /// What has been worked out from a name, for as long as the names last.
     pub(super) demangled: HashMap<Name, Name>,
     pub(super) device_numbers: HashMap<Name, Option<i64>>,
@@ -28,6 +30,7 @@ impl Default for Tables {
         Self {
             names: Names::default(),
             batches: TABLES.iter().map(|table| Batch::new(table)).collect(),
+            held_losses: None,
             demangled: HashMap::default(),
             device_numbers: HashMap::default(),
             programs: HashMap::default(),
@@ -58,8 +61,11 @@ impl Tables {
         count: Option<u64>,
         reason: &str,
     ) {
+        if let Some(held) = &mut self.held_losses {
+            return held.push((kind.into(), count, reason.into()));
+        }
         let row = LossRow {
-            host: self.name(host),
+            host: self.name(host).filter(|_| !host.is_empty()),
             pid: process.map(|process| process.pid.into()),
             process: process.map(|process| process.id),
             kind: self.name(kind),
@@ -82,9 +88,10 @@ impl Tables {
         self.batches.iter().try_for_each(write)
     }
 
-    /// Begins the next epoch, with these names.
-    pub(super) fn restart(&mut self, names: Names) {
+    /// Begins the epoch that follows `state`, with these names.
+    pub(super) fn restart(&mut self, state: &State, names: Names) {
         self.names = names;
+        self.held_losses = state.retention.is_full.then(Vec::new);
         self.batches.iter_mut().for_each(Batch::clear);
         self.demangled.clear();
         self.device_numbers.clear();

@@ -224,7 +224,7 @@ impl Decoder<'_> {
         number
     }
 
-    fn demangle(&mut self, name: Name) -> Name {
+    pub(super) fn demangle(&mut self, name: Name) -> Name {
         let naming = self.naming;
         let Tables { demangled, names, .. } = self.tables;
         *demangled.entry(name).or_insert_with(|| {

@@ -17,19 +17,20 @@ use parquet::schema::types::{Type, TypePtr};
 
 use self::chunk::ChunkEncoder;
 use crate::schema::{Kind, Table};
-use crate::{Batch, Names};
+use crate::{Batch, Names, seal};
 
 /// Each column of a row group is one page, so this bounds what a reader holds at once.
 const ROW_GROUP_ROWS: usize = 1 << 17;
 
-pub(crate) fn encode_part(batch: &Batch, names: &Names) -> Result<Vec<u8>> {
+/// A file of the first `len` rows.
+pub(crate) fn encode_part(batch: &Batch, len: usize, names: &Names) -> Result<Vec<u8>> {
     let created_by = concat!("wavetap version ", env!("CARGO_PKG_VERSION")).into();
     let properties = Arc::new(WriterProperties::builder().set_created_by(created_by).build());
     let mut file = SerializedFileWriter::new(Vec::new(), schema(batch.table())?, properties)?;
     let descriptors = file.schema_descr().columns().to_vec();
     let mut encoder = ChunkEncoder::new(names)?;
-    for start in (0..batch.len()).step_by(ROW_GROUP_ROWS) {
-        let rows = start..batch.len().min(start + ROW_GROUP_ROWS);
+    for start in (0..len).step_by(ROW_GROUP_ROWS) {
+        let rows = start..len.min(start + ROW_GROUP_ROWS);
         let mut group = file.next_row_group()?;
         for (index, values) in batch.columns().iter().enumerate() {
             let kind = batch.table().columns[index].kind;
@@ -38,7 +39,9 @@ pub(crate) fn encode_part(batch: &Batch, names: &Names) -> Result<Vec<u8>> {
         }
         group.close()?;
     }
-    file.into_inner()
+    let mut bytes = file.into_inner()?;
+    seal::insert(&mut bytes);
+    Ok(bytes)
 }
 
 /// How Parquet stores a column of this kind.

@@ -5,8 +5,9 @@ use foldhash::HashMap;
 /// Ids for each page. They are dense within a process, so one costs little more than its bit.
 const PAGE: i64 = 256;
 
+/// Correlation or dispatch ids, each with its process.
 #[derive(Debug, Default)]
-pub(super) struct Ids {
+pub struct Ids {
     /// By process, and by id divided by [`PAGE`].
     pages: HashMap<(i64, i64), [u64; PAGE as usize / 64]>,
     /// The least and the greatest id of any process.
@@ -14,14 +15,16 @@ pub(super) struct Ids {
 }
 
 impl Ids {
-    pub(super) fn insert(&mut self, process: i64, id: i64) {
+    /// Adds one.
+    pub fn insert(&mut self, process: i64, id: i64) {
         let (page, word, bit) = locate(id);
         self.pages.entry((process, page)).or_default()[word] |= bit;
         let (least, greatest) = self.bounds.unwrap_or((id, id));
         self.bounds = Some((least.min(id), greatest.max(id)));
     }
 
-    pub(super) fn contains(&self, process: i64, id: Option<i64>) -> bool {
+    /// NULL is in no set.
+    pub fn contains(&self, process: i64, id: Option<i64>) -> bool {
         id.map(locate).is_some_and(|(page, word, bit)| {
             self.pages.get(&(process, page)).is_some_and(|page| page[word] & bit != 0)
         })

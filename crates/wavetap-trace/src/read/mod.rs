@@ -14,6 +14,7 @@ use self::part::PartReader;
 use crate::schema::{Column, Table};
 use crate::{Error, Progress};
 
+pub use self::ids::Ids;
 pub use self::narrow::{Selection, Window};
 pub(crate) use self::part::Part;
 pub use self::rows::{Rows, Texts};

@@ -13,13 +13,17 @@ use super::Rows;
 use super::column::ColumnReader;
 use super::distrust::{corrupt, distrust};
 use super::narrow::Sifting;
-use crate::Error;
-use crate::schema::Column;
+use crate::schema::{Column, Table};
+use crate::{Error, seal};
 
 /// Few enough that a handful of columns stay in the processor's second-level cache.
 const BATCH_ROWS: usize = 4096;
 
-/// A file of a table, with a sound footer.
+/// Runs of equal values take almost no room, so a small file could keep a reader busy for hours.
+/// wavetap's own have under 1,000.
+const MAX_ROWS_PER_BYTE: u64 = 1 << 12;
+
+/// A file of a table, which was sound when it was opened.
 #[derive(Debug)]
 pub(crate) struct Part {
     pub(crate) path: PathBuf,
@@ -43,14 +47,11 @@ enum Kept {
 pub(super) type Bounds = Option<(i64, i64)>;
 
 impl Part {
-    /// Reads the footer. Gives `None` if a collector has removed the file since it was listed.
-    pub(crate) fn open(path: PathBuf) -> Result<Option<Self>, Error> {
-        match open_file(&path) {
-            Ok((file, bytes)) => {
-                let groups = file.metadata().row_groups();
-                let rows = groups.iter().map(|group| group.num_rows() as u64).sum();
-                Ok(Some(Self { path, rows, bytes, narrowed: None }))
-            }
+    /// Checks the whole file, so that damage cannot first show in the middle of an answer. Gives
+    /// `None` if a collector has removed it since it was listed.
+    pub(crate) fn open(path: &Path, table: &Table) -> Result<Option<Self>, Error> {
+        match Self::checked(path, table) {
+            Ok(part) => Ok(Some(part)),
             Err(Error::Unreadable { cause, .. })
                 if cause.kind() == ErrorKind::NotFound && !path.is_symlink() =>
             {
@@ -58,6 +59,28 @@ impl Part {
             }
             Err(error) => Err(error),
         }
+    }
+
+    fn checked(path: &Path, table: &Table) -> Result<Self, Error> {
+        let damaged = |cause: &str| Error::CorruptPart { path: path.into(), cause: cause.into() };
+        let (file, bytes) = open_plain(path)?;
+        let is_intact = seal::verify(&file, bytes).map_err(|cause| damaged(&cause.to_string()))?;
+        if is_intact == Some(false) {
+            return Err(damaged("its checksum does not match"));
+        }
+        let file = read_footer(path, file, bytes)?;
+        let rows = file.metadata().row_groups().iter().map(|group| group.num_rows() as u64).sum();
+        if rows > bytes.saturating_mul(MAX_ROWS_PER_BYTE) {
+            return Err(damaged("it claims over 4096 rows for each of its bytes"));
+        }
+        let part = Self { path: path.into(), rows, bytes, narrowed: None };
+        if is_intact.is_none() {
+            // Another writer's file shows whether it is sound only by being decoded.
+            let (mut reader, columns) =
+                (PartReader::of(&part, file), Vec::from_iter(table.columns));
+            while reader.read(&columns)?.is_some() {}
+        }
+        Ok(part)
     }
 
     /// Undoes [`sift`](Self::sift).
@@ -103,24 +126,27 @@ fn bounds(group: &RowGroupMetaData, column: &Column) -> Bounds {
     (statistics.null_count_opt() == Some(0) && least <= greatest).then_some((least, greatest))
 }
 
-/// The file with its footer checked, and its size.
-fn open_file(path: &Path) -> Result<(SerializedFileReader<File>, u64), Error> {
+/// The file and its size.
+fn open_plain(path: &Path) -> Result<(File, u64), Error> {
     let metadata = fs::metadata(path).map_err(Error::unreadable(path))?;
     if !metadata.is_file() {
         // Opening a pipe would wait for ever.
         return Err(Error::CorruptPart { path: path.into(), cause: "it is not a file".into() });
     }
-    let file = File::open(path).map_err(Error::unreadable(path))?;
+    Ok((File::open(path).map_err(Error::unreadable(path))?, metadata.len()))
+}
+
+fn read_footer(path: &Path, file: File, bytes: u64) -> Result<SerializedFileReader<File>, Error> {
     distrust(path, || {
         let file = SerializedFileReader::new(file)?;
         for group in file.metadata().row_groups() {
-            check_row_group(group, metadata.len())?;
+            check_row_group(group, bytes)?;
         }
-        Ok((file, metadata.len()))
+        Ok(file)
     })
 }
 
-/// The footer has no checksum, and its counts and sizes become loop bounds and allocations.
+/// The footer's counts and sizes become loop bounds and allocations.
 fn check_row_group(group: &RowGroupMetaData, file_bytes: u64) -> Result<()> {
     let sound = u32::try_from(group.num_rows()).is_ok()
         && group.columns().iter().all(|chunk| {
@@ -147,8 +173,12 @@ pub(super) struct PartReader<'a> {
 
 impl<'a> PartReader<'a> {
     pub(super) fn new(part: &'a Part) -> Result<Self, Error> {
-        let (file, _) = open_file(&part.path)?;
-        Ok(Self { part, file, next_group: 0, readers: Vec::new(), rows_read: 0, rows_left: 0 })
+        let (file, bytes) = open_plain(&part.path)?;
+        Ok(Self::of(part, read_footer(&part.path, file, bytes)?))
+    }
+
+    fn of(part: &'a Part, file: SerializedFileReader<File>) -> Self {
+        Self { part, file, next_group: 0, readers: Vec::new(), rows_read: 0, rows_left: 0 }
     }
 
     pub(super) fn read(&mut self, columns: &[&Column]) -> Result<Option<Rows>, Error> {

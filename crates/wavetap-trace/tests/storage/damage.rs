@@ -2,7 +2,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use tempfile::TempDir;
-use wavetap_trace::Error;
+use wavetap_trace::schema::SAMPLES;
+use wavetap_trace::{Error, Trace};
 
 use crate::{Sample, read_samples, scratch, varied_samples, write_samples};
 
@@ -34,23 +35,38 @@ fn a_folder_in_place_of_a_part_is_named() {
     assert!(matches!(read_samples(&root), Err(Error::CorruptPart { path, .. }) if path == part));
 }
 
-/// Pages have checksums, but their headers and the footer have none: a column whose name was hit
-/// reads as NULL. So this asks for the rows or an error only while the damage is before the footer.
 #[test]
-fn any_damaged_byte_is_survived() {
+fn any_damaged_byte_is_noticed_or_harmless() {
     let (_folder, root, part, samples) = small_trace();
     let bytes = fs::read(&part).unwrap();
-    let footer_bytes = u32::from_le_bytes(bytes[bytes.len() - 8..][..4].try_into().unwrap());
-    let footer_start = bytes.len() - 8 - footer_bytes as usize;
     let mut random = fastrand::Rng::with_seed(3);
     for position in 0..bytes.len() {
         let mut damaged = bytes.clone();
         damaged[position] ^= random.u8(1..);
         fs::write(&part, damaged).unwrap();
         match read_samples(&root) {
-            Ok(read) => assert!(read == samples || position >= footer_start, "byte {position}"),
+            Ok(read) => assert!(read == samples, "byte {position}"),
             Err(Error::CorruptPart { path, .. }) => assert_eq!(path, part),
             Err(error) => panic!("byte {position}: {error}"),
         }
+    }
+}
+
+/// Other writers' parts have no checksum over the whole.
+#[test]
+fn damage_in_a_part_without_a_seal_shows_before_any_scan() {
+    let (_folder, root, part, _) = small_trace();
+    let mut bytes = fs::read(&part).unwrap();
+    let seal = bytes.windows(8).position(|window| window == b"wavetap\x01").unwrap();
+    bytes.drain(seal..seal + 16);
+    let mut random = fastrand::Rng::with_seed(4);
+    for position in 0..bytes.len() {
+        let mut damaged = bytes.clone();
+        damaged[position] ^= random.u8(1..);
+        fs::write(&part, damaged).unwrap();
+        let trace = Trace::open(&root).unwrap();
+        let columns = Vec::from_iter(SAMPLES.columns.iter().map(|column| column.name));
+        let rows: usize = trace.scan(SAMPLES, &columns).map(|rows| rows.unwrap().len()).sum();
+        assert!(rows == 60 || !trace.damage().is_empty(), "byte {position}");
     }
 }

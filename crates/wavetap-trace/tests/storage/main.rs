@@ -40,9 +40,16 @@ fn write_samples(path: &Path, parts: &[Vec<Sample>]) {
     writer.finish().unwrap();
 }
 
+/// Damage that the reader passes over is an error here.
 fn read_samples(path: &Path) -> Result<Vec<Sample>, Error> {
-    let mut samples = Vec::new();
-    for rows in Trace::open(path)?.scan(SAMPLES, &["counter", "device", "time_ns", "value"]) {
+    let (trace, mut samples) = (Trace::open(path)?, Vec::new());
+    if let Some(damage) = trace.damage().first() {
+        return Err(Error::CorruptPart {
+            path: path.join(&damage.file),
+            cause: damage.cause.clone(),
+        });
+    }
+    for rows in trace.scan(SAMPLES, &["counter", "device", "time_ns", "value"]) {
         let rows = rows?;
         samples.extend((0..rows.len()).map(|row| {
             let counter = rows.texts(0).get(row).map(String::from);

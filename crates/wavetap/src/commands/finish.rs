@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use wavetap_trace::Error;
 use wavetap_trace::collect::{Collector, Place};
 
-use crate::exit::Status;
+use crate::exit::{Status, note};
 use crate::output::escape;
-use crate::recording::{POLL_EVERY, STILL_RUNNING, Schedule};
+use crate::recording::{Family, POLL_EVERY, RETRY_AFTER, STILL_RUNNING, Schedule};
 
 /// A process is absent for a moment while it execs, so the last one must stay away this long.
 const QUIET: Duration = Duration::from_millis(500);
@@ -25,29 +26,59 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
-    // Nobody may be reading, and the work matters more than the words.
-    let say = |line: &str| _ = writeln!(io::stdout(), "{}", escape(line));
     for place in Place::all(&args.trace)? {
-        let Some(mut collector) = Collector::resume(place)? else { continue };
-        if collector.has_processes() {
-            say(STILL_RUNNING);
-            let mut schedule = args.schedule.clone().unwrap_or_default();
-            let mut seen_at = Instant::now();
-            while seen_at.elapsed() < QUIET {
-                if collector.is_orphaned() {
-                    return Ok(Status::FAILURE);
-                }
-                schedule.tick(collector.switch());
-                collector.poll()?;
-                collector.take_runtimes();
-                std::thread::sleep(POLL_EVERY);
-                if collector.has_processes() {
-                    seen_at = Instant::now();
-                }
+        let mut collector = match Collector::resume(place.clone()) {
+            Ok(Some(collector)) => collector,
+            Ok(None) => continue,
+            Err(Error::CorruptJournal { path, cause }) => {
+                place.give_up(&cause)?;
+                note(format_args!(
+                    "the journal in {} cannot be read: {cause}\n\
+                     It is set aside, and the trace says that it lacks its rows.",
+                    path.display()
+                ));
+                continue;
             }
+            Err(error) => return Err(error.into()),
+        };
+        follow(&mut collector, args.schedule.clone());
+        if collector.is_orphaned() {
+            return Ok(Status::FAILURE);
         }
         collector.finish()?;
     }
     say(&format!("All of {} is in its Parquet files.", args.trace.display()));
     Ok(Status::FINE)
+}
+
+/// Nobody may be reading, and the work matters more than the words.
+fn say(line: &str) {
+    let _ = writeln!(io::stdout(), "{}", escape(line));
+}
+
+/// Collects while any process runs. Only `record` passes a schedule.
+fn follow(collector: &mut Collector, schedule: Option<Schedule>) {
+    let mut family = schedule.as_ref().map(|_| Family::of_parent()).unwrap_or_default();
+    let mut has_processes = |collector: &Collector| {
+        family.may_join(&collector.journal_path()) || collector.has_processes()
+    };
+    // In the middle of an exec, a process shows no environment either.
+    let looks = if schedule.is_some() { 5 } else { 1 };
+    if !(0..looks).any(|look| {
+        std::thread::sleep(POLL_EVERY * look);
+        has_processes(collector)
+    }) {
+        return;
+    }
+    say(STILL_RUNNING);
+    let (mut schedule, mut seen_at) = (schedule.unwrap_or_default(), Instant::now());
+    while seen_at.elapsed() < QUIET && !collector.is_orphaned() {
+        schedule.tick(collector.switch());
+        // The disk may have room again before the processes end. If not, finishing says so.
+        std::thread::sleep(if collector.poll().is_ok() { POLL_EVERY } else { RETRY_AFTER });
+        collector.take_runtimes();
+        if has_processes(collector) {
+            seen_at = Instant::now();
+        }
+    }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
-use wavetap_trace::schema::LOSSES;
+use wavetap_analysis::Verdict;
 
 use crate::exit::Status;
 use crate::output::rows::{Format, Printer};
@@ -30,7 +30,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let trace = crate::input::open(&args.trace)?;
-    let has_losses = trace.rows(LOSSES) > 0;
+    let is_complete = Verdict::of(&trace)?.is_complete();
     let database = sql::connect(trace)?;
     let mut statement = sql::prepare(&database, &args.sql)?;
     let names: Vec<String> = statement.column_names().map(Into::into).collect();
@@ -49,7 +49,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         next = rows.next().map_err(explain)?;
     }
     printer.finish()?;
-    if has_losses {
+    if !is_complete {
         writeln!(io::stderr(), "wavetap: this trace is incomplete; `wavetap check` says why")?;
     }
     Ok(Status::FINE)

@@ -13,7 +13,7 @@ use wavetap_trace::Trace;
 use wavetap_trace::collect::Outcome;
 
 use crate::exit::{Status, note};
-use crate::recording::{self, CounterFlags, Destination, OriginFlags, Plan};
+use crate::recording::{self, CounterFlags, Destination, OriginFlags, Plan, PressureFlags};
 use crate::report;
 
 /// Record a command and all its descendants, and say where the time went
@@ -80,6 +80,9 @@ pub(crate) struct Args {
     origins: OriginFlags,
 
     #[command(flatten)]
+    pressure: PressureFlags,
+
+    #[command(flatten)]
     counters: CounterFlags,
 }
 
@@ -103,6 +106,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             all_calls: args.api == Api::All,
             start_paused: args.start_paused || args.delay.is_some() || args.capture_range.is_some(),
             capture_range: args.capture_range,
+            lossless: args.pressure.lossless,
             tools: recording::locate_tools(&args.tools)?,
             counting: args.counters.settings(&mut command)?,
             origins: args.origins.settings(),
@@ -111,7 +115,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         delay: args.delay,
         duration: args.duration,
         periods: Vec::new(),
-        journal_bytes: args.journal_size << 20,
+        journal_bytes: args.pressure.journal_bytes().min(args.journal_size << 20),
+        limits: args.pressure.limits(),
         journal_dir: args.journal_dir,
         verbose: args.verbose,
     };
@@ -149,7 +154,7 @@ fn name_of(command: &[OsString]) -> String {
 }
 
 /// A bare number is seconds.
-fn duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     let parsed = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(text).ok(),

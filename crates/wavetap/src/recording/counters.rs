@@ -115,3 +115,15 @@ impl CounterFlags {
         })
     }
 }
+
+/// The flags that keep some launches from being counted, if any are given.
+pub(super) fn filters(counting: &Counting) -> Option<String> {
+    let flags = [
+        counting.kernel_name.as_ref().map(|pattern| format!("--kernel-name {pattern}")),
+        counting.marker.as_ref().map(|pattern| format!("--marker {pattern}")),
+        (counting.launch_skip > 0).then(|| format!("--launch-skip {}", counting.launch_skip)),
+        counting.launch_count.map(|count| format!("--launch-count {count}")),
+    ];
+    let flags: Vec<_> = flags.into_iter().flatten().collect();
+    (!flags.is_empty()).then(|| flags.join(" "))
+}

@@ -2,8 +2,10 @@
 
 mod counters;
 mod destination;
+mod family;
 mod origins;
 mod passes;
+mod pressure;
 mod probe;
 mod program;
 mod schedule;
@@ -18,11 +20,13 @@ use anyhow::Context;
 use wavetap_journal::{JOURNAL_VARIABLE, PASS_VARIABLE, Reader, Settings};
 use wavetap_model::RuntimeInfo;
 use wavetap_model::clock::Anchor;
-use wavetap_trace::collect::{Collector, Outcome, RuntimeUp, is_on_network};
+use wavetap_trace::collect::{Collector, Limits, Outcome, RuntimeUp, is_on_network};
 
 pub(crate) use self::counters::CounterFlags;
 pub(crate) use self::destination::Destination;
+pub(crate) use self::family::Family;
 pub(crate) use self::origins::OriginFlags;
+pub(crate) use self::pressure::PressureFlags;
 pub(crate) use self::probe::{PROBE, Probe};
 use self::program::Program;
 pub(crate) use self::schedule::{Period, Schedule};
@@ -31,7 +35,7 @@ use crate::exit::{Failure, note};
 /// How often the journal is read.
 pub(crate) const POLL_EVERY: Duration = Duration::from_millis(10);
 /// After a failure to write, how long until the next try.
-const RETRY_AFTER: Duration = Duration::from_secs(1);
+pub(crate) const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// How long the program's helpers get to follow it, before they are left to a background collector.
 const GRACE: Duration = Duration::from_millis(250);
 
@@ -46,6 +50,7 @@ pub(crate) struct Plan {
     pub(crate) duration: Option<Duration>,
     pub(crate) periods: Vec<Period>,
     pub(crate) journal_bytes: u64,
+    pub(crate) limits: Limits,
     pub(crate) journal_dir: Option<PathBuf>,
     pub(crate) verbose: bool,
 }
@@ -58,6 +63,7 @@ impl Default for Plan {
             duration: None,
             periods: Vec::new(),
             journal_bytes: wavetap_journal::MAX_BYTES,
+            limits: Limits::default(),
             journal_dir: None,
             verbose: false,
         }
@@ -118,6 +124,10 @@ fn launch(
 ) -> anyhow::Result<(Collector, Program)> {
     let local = plan.journal_dir.as_deref().or(is_on_network(root).then(|| probe.folder()));
     let mut collector = Collector::create(root, &plan.settings, plan.journal_bytes, local, since)?;
+    collector.limit(plan.limits)?;
+    if let Some(filters) = counters::filters(&plan.settings.counting) {
+        collector.omit("the counters of some kernels", &format!("they did not pass {filters}"));
+    }
     probe.inject(command, &collector.journal_path());
     command.env_remove(PASS_VARIABLE);
     collector.expect_program();
@@ -175,6 +185,16 @@ fn collect(
             if let (Some(error), false) = (&failure, has_failed) {
                 has_failed = true;
                 note(format_args!("{error}\nThe program goes on, and wavetap keeps trying."));
+            }
+            if collector.lacks_room() && !std::mem::replace(&mut has_failed, true) {
+                note(match plan.settings.lossless {
+                    true => {
+                        "the disk is full\nWith --lossless, the program waits until there is room."
+                    }
+                    false => {
+                        "the disk is full\nThe program goes on, and what does not fit is counted."
+                    }
+                });
             }
             failed_at = failure.map(|_| Instant::now());
         }

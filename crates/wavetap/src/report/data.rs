@@ -15,6 +15,8 @@ struct Report<'a> {
     complete: bool,
     journal: &'static str,
     losses: Vec<Loss<'a>>,
+    #[serde(flatten)]
+    loose_ends: super::loose_ends::Json<'a>,
     records: u64,
     duration_ns: Option<u64>,
     paused_ns: u64,
@@ -120,6 +122,7 @@ pub(crate) fn json(
             JournalState::Abandoned => "abandoned",
         },
         losses: losses.collect(),
+        loose_ends: analysis.into(),
         records: analysis.records,
         duration_ns: analysis.duration_ns,
         paused_ns: analysis.paused_ns,
@@ -150,6 +153,17 @@ pub(crate) fn csv(analysis: &Analysis, out: impl Write) -> anyhow::Result<()> {
     let mut write = |kind, row: Row| write_with(kind, row, Cells::default());
     let verdict = if analysis.verdict.is_complete() { "complete" } else { "incomplete" };
     write("verdict", Row { name: Some(verdict.into()), ..Row::default() })?;
+    let losses = analysis.verdict.losses.iter().map(|it| ("loss", &it.kind, &it.reason, it.count));
+    let omissions = analysis.verdict.omissions.iter();
+    let omissions = omissions.map(|it| ("omission", &it.kind, &it.reason, it.count));
+    for (kind, what, reason, count) in losses.chain(omissions) {
+        let name = [what, reason].map(|text| text.as_deref().unwrap_or_default()).join(": ");
+        write(kind, Row { name: Some(name.into()), count, ..Row::default() })?;
+    }
+    for unseen in &analysis.loose_ends.unseen {
+        let (name, count) = (unseen.name.as_deref().map(Cow::from), Some(unseen.count));
+        write("unseen", Row { name, count, ..Row::default() })?;
+    }
     for device in &analysis.devices {
         let name = format!("{}:{}", device.host.as_deref().unwrap_or_default(), device.device);
         for (kind, time_ns) in [("busy", device.usage.busy_ns), ("idle", device.usage.idle_ns)] {

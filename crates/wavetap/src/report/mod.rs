@@ -3,6 +3,7 @@
 mod counters;
 pub(crate) mod data;
 mod explanation;
+mod loose_ends;
 mod outline;
 mod page;
 mod shorten;

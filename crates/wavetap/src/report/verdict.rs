@@ -7,7 +7,7 @@ use wavetap_trace::JournalState;
 
 use super::page::Page;
 use super::shorten::shorten;
-use super::{name_of, nouns, units};
+use super::{loose_ends, name_of, nouns, units};
 
 /// How many names or processes a line lists before it trails off.
 const EXAMPLES: usize = 3;
@@ -28,8 +28,8 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, path: &Path, most_loss
         JournalState::Recording => page.paragraph("  It is still being recorded."),
         JournalState::Abandoned => {
             page.paragraph(
-                "  The collector died and left its journal. wavetap's commands see everything \
-                 that was recorded, but outside readers see only a part until you run:",
+                "  The collector died, or could not write, and left its journal. wavetap's \
+                 commands see everything that was recorded, but outside readers see only a part until you run:",
             );
             page.command("finish", path, "");
         }
@@ -40,6 +40,14 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, path: &Path, most_loss
         let scope = if analysis.processes > 1 { "up to " } else { "" };
         page.paragraph(&format!("Recording was paused for {scope}{paused}, which is no loss."));
     }
+    for omission in &verdict.omissions {
+        let count = omission.count.map(|count| units::count(count) + " ").unwrap_or_default();
+        let kind = omission.kind.as_deref().unwrap_or("records");
+        let reason = omission.reason.as_deref().unwrap_or("no reason given");
+        page.paragraph(&format!(
+            "Left out on purpose, which is no loss: {count}{kind}, as {reason}."
+        ));
+    }
     for kind in Kind::ALL {
         let groups = || analysis.groups(kind).iter().filter(|group| group.unfinished > 0);
         if let count @ 1.. = groups().map(|group| group.unfinished).sum() {
@@ -49,6 +57,7 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, path: &Path, most_loss
             page.paragraph(&format!("Unfinished, and so not timed: {count} ({names})."));
         }
     }
+    loose_ends::write(page, analysis, most_losses);
     if !analysis.saw_gpu_runtime() {
         page.paragraph("No GPU runtime came up. If one should have, run `wavetap doctor`.");
     }

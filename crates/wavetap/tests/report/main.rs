@@ -100,6 +100,8 @@ fn the_text_says_where_the_time_went() {
 Complete: nothing was lost.
 Recording was paused for 4.00ms, which is no loss.
 Unfinished, and so not timed: 1 call (cudaDeviceSynchronize).
+Where threads were at the end:
+  pid 0 thread unknown: cudaDeviceSynchronize, for 1.00ms
 
 DEVICES    use    busy    idle  unrecorded
 0 H100   75.0%  6.00ms  2.00ms      3.00ms
@@ -174,6 +176,10 @@ mark,saved,1,0,,,,,,,,
         ],
         "by_stack": [],
         "samples": [],
+        "omissions": [], "unseen": [], "open_threads": [{
+            "host": "node", "pid": 0, "tid": null, "name": null, "stuck_ns": 1_000_000,
+            "open": [{"kind": "call", "name": "cudaDeviceSynchronize", "start_ns": T0 + 11_000_000}],
+        }],
         "devices": [{
             "host": "node", "device": 0, "name": "H100",
             "busy_ns": 6_000_000, "idle_ns": 2_000_000, "unrecorded_ns": 3_000_000,
