@@ -8,7 +8,18 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kit import bench, c_interface, control, counters, endings, harm, results, toolkit, tracing
+from kit import (
+    bench,
+    c_interface,
+    control,
+    counters,
+    endings,
+    harm,
+    origins,
+    results,
+    toolkit,
+    tracing,
+)
 from kit.check import WAVETAP, Check
 
 Body = Callable[[Check], None]
@@ -18,6 +29,8 @@ TOGETHER: list[Body] = [
     harm.own_profiler,
     harm.data_loader,
     tracing.training,
+    origins.stacks,
+    origins.torch_operators,
     tracing.storm,
     tracing.cupti_12,
     tracing.graph,
@@ -26,6 +39,7 @@ TOGETHER: list[Body] = [
     tracing.launches,
     tracing.api_all,
     tracing.markers,
+    origins.marker_paths,
     endings.fork,
     control.start_stop,
     control.capture_range,
@@ -42,7 +56,12 @@ ALONE: list[Body] = [
     harm.both_killed_busy,
     harm.still_running,
 ]
-BENCHMARKS: list[Body] = [bench.bench_storm, bench.bench_training, bench.bench_footprint]
+BENCHMARKS: list[Body] = [
+    bench.bench_storm,
+    bench.bench_training,
+    bench.bench_footprint,
+    origins.bench_origins,
+]
 # These need the GPU's counters to themselves.
 COUNTERS: list[Body] = [
     counters.counted_launches,

@@ -110,7 +110,13 @@ impl Timeline {
     /// The Unix time of `ticks`, in nanoseconds.
     #[inline]
     pub fn unix_ns(&self, ticks: Ticks) -> i64 {
-        self.boot_ns(ticks).wrapping_add(self.boot_to_unix_ns)
+        self.boot_to_unix(self.boot_ns(ticks))
+    }
+
+    /// The Unix time of a reading of `CLOCK_BOOTTIME`, in nanoseconds.
+    #[inline]
+    pub fn boot_to_unix(&self, boot_ns: i64) -> i64 {
+        boot_ns.wrapping_add(self.boot_to_unix_ns)
     }
 
     /// How many ticks pass in `ns` nanoseconds.

@@ -8,6 +8,10 @@ static WANTED: OnceLock<Origins> = OnceLock::new();
 
 pub(crate) fn begin(wanted: Origins) {
     WANTED.get_or_init(|| wanted);
+    if wanted.stacks {
+        wavetap_stacks::prepare();
+        wavetap_engine::record_stacks(wavetap_stacks::append_own);
+    }
     if wanted.torch {
         wavetap_markers::python::watch();
     }

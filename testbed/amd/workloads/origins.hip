@@ -14,6 +14,11 @@ static hipGraphExec_t end_capture(hipStream_t stream) {
     return executable;
 }
 
+__attribute__((noinline)) void attention(hipStream_t stream, float *data) {
+    Range range("attention");
+    attend<<<1, 64, 0, stream>>>(data);
+}
+
 int main() {
     float *data;
     hipStream_t stream, side;
@@ -24,10 +29,7 @@ int main() {
     CHECK(hipEventCreate(&event));
 
     CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-    {
-        Range range("attention");
-        attend<<<1, 64, 0, stream>>>(data);
-    }
+    attention(stream, data);
     {
         Range range("clear");
         CHECK(hipMemsetAsync(data, 0, 4096, stream));

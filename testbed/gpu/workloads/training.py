@@ -47,13 +47,17 @@ def main() -> None:
         metavar="FILE",
         help="run under torch.profiler, and write its kernels' names in order as JSON",
     )
+    parser.add_argument("--cpu-activity", action="store_true", help="profile operators too")
     parser.add_argument("channel")
     arguments = parser.parse_args()
     if arguments.torch_profiler is None:
         serve(arguments.channel, make_step())
         return
 
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+    activities = [torch.profiler.ProfilerActivity.CUDA]
+    if arguments.cpu_activity:
+        activities.append(torch.profiler.ProfilerActivity.CPU)
+    with torch.profiler.profile(activities=activities) as profiler:
         serve(arguments.channel, make_step())
     export = arguments.torch_profiler.with_suffix(".chrome.json")
     profiler.export_chrome_trace(str(export))

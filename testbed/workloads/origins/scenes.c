@@ -1,7 +1,6 @@
 /* Launches from known places. Each launch is of another size, which tells its row. */
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -95,9 +94,52 @@ static void refusals(void) {
     roctxRangePop();
 }
 
+static inline __attribute__((always_inline)) void inlined(void) { launch_number(1); }
+
+APART void caller(void) {
+    inlined();
+    buffer_of(77);
+    __asm__ volatile("");
+}
+
+/* Says where it is, and waits for a line or the end of its input. */
+static void meet(const char *place) {
+    puts(place), fflush(stdout), getchar();
+}
+
+APART static void spin(double seconds) {
+    struct timespec start, now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+    do {
+        for (volatile int count = 0; count < 200000; count++) continue;
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    } while (now.tv_sec - start.tv_sec + (now.tv_nsec - start.tv_nsec) / 1e9 < seconds);
+}
+
+/* A call in the last place would leave no frame. */
+#define SPINNER(name, seconds) APART static void *name(void *unused) { return spin(seconds), unused; }
+SPINNER(in_main, 0.4)
+SPINNER(in_thread, 0.2)
+SPINNER(in_child, 0.2)
+SPINNER(in_pause, 0.3)
+
+static void busy(void) {
+    pthread_t thread;
+    roctxRangePushA("busy");
+    in_main(NULL);
+    roctxRangePop();
+    pthread_create(&thread, NULL, in_thread, NULL);
+    pthread_join(thread, NULL);
+    if (fork() == 0) in_child(NULL), _exit(0);
+    wait(NULL);
+}
+
 int main(int count, char **arguments) {
     set_up();
     if (!strcmp(arguments[1], "paths")) paths();
+    if (!strcmp(arguments[1], "calls")) caller(), meet("called");
+    if (!strcmp(arguments[1], "busy")) busy();
+    if (!strcmp(arguments[1], "pause")) in_pause(NULL), busy();
     if (!strcmp(arguments[1], "race")) race();
     if (!strcmp(arguments[1], "refusals")) refusals();
 }

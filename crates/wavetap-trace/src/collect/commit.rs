@@ -60,6 +60,7 @@ impl Collector {
         let chunks = COMMIT_CHUNKS.min(self.pace.max_chunks.div_ceil(4).max(1));
         let due = self.spent.len() >= if self.is_owner() { chunks } else { COMMIT_CHUNKS }
             || rows >= COMMIT_ROWS
+            || self.samples.take_due()
             || (rows > 0 && self.pace.committed_at.elapsed() >= age);
         if due { self.commit() } else { Ok(()) }
     }

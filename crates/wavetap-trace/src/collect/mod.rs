@@ -18,7 +18,9 @@ mod place;
 mod process;
 mod retention;
 mod salvage;
+mod samples;
 mod state;
+mod symbols;
 mod tables;
 mod unseen;
 mod work;
@@ -39,6 +41,8 @@ pub use self::place::{Place, is_on_network};
 pub use self::process::Outcome;
 pub use self::retention::Limits;
 use self::retention::Retention;
+use self::samples::Samples;
+pub use self::samples::{CpuSample, CpuSampler};
 use self::state::{Checkpoint, State};
 use self::tables::Tables;
 use crate::schema::OmissionRow;
@@ -61,6 +65,7 @@ pub struct Collector {
     /// The processes run on this machine now, so our own clock readings apply to their records.
     shares_clock: bool,
     bytes: Vec<u8>,
+    samples: Samples,
 }
 
 enum Role {
@@ -124,7 +129,8 @@ impl Collector {
 
     fn new(journal: Reader, place: Place, state: State, tables: Tables, role: Role) -> Self {
         let (spent, bytes, pace) = (BTreeSet::new(), Vec::new(), Pace::new(&journal));
-        Self { journal, place, state, tables, role, spent, pace, shares_clock: true, bytes }
+        let samples = Samples::default();
+        Self { journal, place, state, tables, role, spent, pace, shares_clock: true, bytes, samples }
     }
 
     /// Catches up with the clock from the writers' readings, since ours may be of another machine.
@@ -224,6 +230,7 @@ impl Collector {
             }
             self.commit_if_due()?;
         }
+        self.place_samples();
         dead.into_iter().for_each(|process| self.bury(process));
         if self.withholds_chunks() {
             self.commit()?;
@@ -278,6 +285,7 @@ impl Collector {
 
     /// Reads the rest, writes what is still open as rows without an end, and removes the journal.
     pub fn finish(mut self) -> Result<(), Error> {
+        self.end_samples();
         self.conclude()?;
         self.place.remove()?;
         layout::remove_placeholders(self.place.root())

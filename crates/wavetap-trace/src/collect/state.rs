@@ -38,6 +38,9 @@ pub(super) struct State {
     #[serde(default)]
     pub(super) naming: wavetap_journal::Naming,
     pub(super) counting: counting::Shared,
+    /// CPU samples were asked for, and have not all come.
+    #[serde(default)]
+    pub(super) expects_samples: bool,
     pub(super) program: Option<Program>,
     pub(super) processes: BTreeMap<ProcessId, Process>,
     /// By the index of the chunk.
@@ -85,6 +88,7 @@ impl State {
             devices: DeviceNumbers::of_this_host(),
             naming: Default::default(),
             counting: counting::Shared::default(),
+            expects_samples: false,
             program: None,
             processes: BTreeMap::new(),
             cursors: BTreeMap::new(),

@@ -19,6 +19,7 @@ pub(super) struct Tables {
     pub(super) held_losses: Option<Vec<(String, Option<u64>, String)>>,
     /// What has been worked out from a name, for as long as the names last.
     pub(super) demangled: HashMap<Name, Name>,
+    pub(super) symbolised: HashMap<Name, Option<Name>>,
     pub(super) device_numbers: HashMap<Name, Option<i64>>,
     /// By process and plan.
     pub(super) programs: HashMap<(i64, u32), Option<Arc<Program>>>,
@@ -32,6 +33,7 @@ impl Default for Tables {
             batches: TABLES.iter().map(|table| Batch::new(table)).collect(),
             held_losses: None,
             demangled: HashMap::default(),
+            symbolised: HashMap::default(),
             device_numbers: HashMap::default(),
             programs: HashMap::default(),
             runtimes: Vec::new(),
@@ -94,6 +96,7 @@ impl Tables {
         self.held_losses = state.retention.is_full.then(Vec::new);
         self.batches.iter_mut().for_each(Batch::clear);
         self.demangled.clear();
+        self.symbolised.clear();
         self.device_numbers.clear();
         self.programs.clear();
     }

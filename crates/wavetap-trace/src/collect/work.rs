@@ -6,6 +6,7 @@ use wavetap_model::{Kernel, Memory};
 
 use super::decode::{Decoder, id};
 use super::process::Owner;
+use super::symbols::symbolise;
 use super::tables::Tables;
 use crate::Name;
 use crate::schema::{AllocationRow, CollectiveRow, CopyRow, DeviceRow, KernelRow};
@@ -170,7 +171,14 @@ impl Decoder<'_> {
             2 => self.constant(Some("capture")),
             _ => None,
         };
-        [self.text(path), self.text(operator), self.text(stack), attribution]
+        let stack = self.text(stack).and_then(|raw| {
+            let Tables { symbolised, names, .. } = self.tables;
+            *symbolised.entry(raw).or_insert_with(|| {
+                let text = symbolise(names.text(raw));
+                (!text.is_empty()).then(|| names.intern(&text))
+            })
+        });
+        [self.text(path), self.text(operator), stack, attribution]
     }
 
     /// Work without both times, or with an end before its start, cannot be timed.

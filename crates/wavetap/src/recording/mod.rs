@@ -8,6 +8,7 @@ mod passes;
 mod pressure;
 mod probe;
 mod program;
+mod sampler;
 mod schedule;
 
 use std::io::{self, ErrorKind};
@@ -29,6 +30,7 @@ pub(crate) use self::origins::OriginFlags;
 pub(crate) use self::pressure::PressureFlags;
 pub(crate) use self::probe::{PROBE, Probe};
 use self::program::Program;
+use self::sampler::Sampler;
 pub(crate) use self::schedule::{Period, Schedule};
 use crate::exit::{Failure, note};
 
@@ -94,8 +96,9 @@ pub(crate) fn record(
     plan.settings.clock.select();
     let since = Anchor::now();
     let probe = Probe::unpack()?;
+    let sampler = plan.settings.origins.cpu_sample_hz.map(Sampler::start).transpose()?;
     let root = destination.create(name)?;
-    let (mut collector, mut program) = launch(&mut command, &root, &probe, plan, since)
+    let (mut collector, mut program) = launch(&mut command, &root, &probe, plan, since, sampler)
         .inspect_err(|_| {
             let _ = std::fs::remove_dir_all(&root);
         })?;
@@ -121,6 +124,7 @@ fn launch(
     probe: &Probe,
     plan: &Plan,
     since: Anchor,
+    sampler: Option<Sampler>,
 ) -> anyhow::Result<(Collector, Program)> {
     let local = plan.journal_dir.as_deref().or(is_on_network(root).then(|| probe.folder()));
     let mut collector = Collector::create(root, &plan.settings, plan.journal_bytes, local, since)?;
@@ -130,6 +134,7 @@ fn launch(
     }
     probe.inject(command, &collector.journal_path());
     command.env_remove(PASS_VARIABLE);
+    sampler.into_iter().for_each(|sampler| collector.sample_with(Box::new(sampler)));
     collector.expect_program();
     match Program::start(command) {
         Ok(program) => {

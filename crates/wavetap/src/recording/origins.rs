@@ -15,11 +15,20 @@ pub(crate) struct OriginFlags {
     /// Record PyTorch's operators and record_function ranges, and Python's garbage collections
     #[arg(long)]
     torch: bool,
+
+    /// Record the native and Python stack of each launch, copy and allocation
+    #[arg(long)]
+    stacks: bool,
+
+    /// Sample the stacks of running threads, this many times a second [default: 500]
+    #[arg(long, value_name = "HZ", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "500", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    cpu_sample: Option<u32>,
 }
 
 impl OriginFlags {
     pub(crate) fn settings(&self) -> Origins {
-        Origins { torch: self.torch, ..Origins::default() }
+        Origins { torch: self.torch, stacks: self.stacks, cpu_sample_hz: self.cpu_sample }
     }
 
     /// Says so if a flag had nothing to act on in the trace at `path`.

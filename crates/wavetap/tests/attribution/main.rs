@@ -3,6 +3,8 @@
 #[path = "../profiled/mod.rs"]
 mod profiled;
 mod python;
+mod samples;
+mod stacks;
 
 use std::path::PathBuf;
 use std::process::Command;
