@@ -42,6 +42,12 @@ pub(crate) fn build(output: Option<PathBuf>) -> Result<()> {
         shell::run(command("strip").arg(built).arg("-o").arg(folder.join(name)))?;
     }
     copy_sources(&repository().join("testbed/gpu"), &kit)?;
+    copy_sources(&repository().join("python"), &kit)?;
+    // The package finds its command through this.
+    let version = env!("CARGO_PKG_VERSION");
+    let metadata = kit.join(format!("wavetap-{version}.dist-info"));
+    fs::create_dir(&metadata)?;
+    fs::write(metadata.join("METADATA"), format!("Name: wavetap\nVersion: {version}\n"))?;
     eprintln!("Copy {} to the GPU machine and run `python3 run.py --out DIR` in it", kit.display());
     Ok(())
 }

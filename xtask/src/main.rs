@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod dist;
 mod gpu_kit;
 mod lint;
 mod setup;
@@ -39,6 +40,15 @@ enum Task {
         #[arg(long, default_value_t = 0)]
         seed: u64,
     },
+    /// Build the wheel and a binary archive, for glibc 2.28 and later
+    Dist {
+        /// x86_64 or aarch64, whose Rust target must be installed [default: this machine's]
+        #[arg(long, value_name = "NAME")]
+        architecture: Option<String>,
+        /// Where to put them [default: target/dist]
+        #[arg(short, long, value_name = "DIR")]
+        output: Option<PathBuf>,
+    },
     /// Rebuild generated code
     Codegen { target: codegen::Target },
     /// Build a folder of checks and benchmarks for a GPU machine that has no Rust
@@ -56,6 +66,7 @@ fn main() -> ExitCode {
         Task::Lint => lint::run(),
         Task::Bench { filter } => bench::run(&filter.unwrap_or_default()),
         Task::Soak { runs, seed } => soak::run(seed..seed.saturating_add(runs)),
+        Task::Dist { architecture, output } => dist::build(architecture, output),
         Task::Codegen { target } => codegen::run(target),
         Task::GpuKit { output } => gpu_kit::build(output),
     };

@@ -5,11 +5,11 @@ use std::fs;
 use anyhow::Result;
 use wavetap_testbed::{SKIP_LOG_VARIABLE, in_ci};
 
-use crate::shell::{self, cargo};
+use crate::shell::{self, cargo, command};
 use crate::{setup, workspace};
 
 pub(crate) fn run() -> Result<()> {
-    let missing = setup::missing_tiers();
+    let mut missing = setup::missing_tiers();
     let skips = tempfile::NamedTempFile::new()?;
 
     let mut tests = cargo("test --workspace --no-fail-fast");
@@ -19,6 +19,10 @@ pub(crate) fn run() -> Result<()> {
     loom.env("RUSTFLAGS", "--cfg loom").arg("--target-dir");
     loom.arg(workspace::load()?.target_directory.join("loom"));
     let mut results = vec![shell::run(&mut tests), shell::run(&mut loom)];
+    match setup::package_tests() {
+        Ok(python) => results.push(shell::run(command(python).args(["-m", "pytest"]))),
+        Err(error) => missing.push(error.context("the Python package's tests were skipped")),
+    }
 
     eprint!("{}", fs::read_to_string(&skips)?);
     for error in missing {

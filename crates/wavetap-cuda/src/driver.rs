@@ -58,6 +58,16 @@ impl Driver {
         Ok(Self { functions: Functions::bind(&library)?, cuda })
     }
 
+    /// Whether this process has called `cuInit`. It loads nothing.
+    pub(crate) fn is_initialized() -> bool {
+        use libloading::os::unix::{Library, RTLD_LAZY};
+        // SAFETY: no code runs for a library that is loaded already, and the call only writes a count.
+        unsafe {
+            Library::open(Some(LIBRARY), RTLD_LAZY | libc::RTLD_NOLOAD).is_ok()
+                && Self::load().is_ok_and(|it| call!(it, cuDeviceGetCount(&mut 0)).is_ok())
+        }
+    }
+
     pub(crate) fn major(&self) -> u32 {
         self.cuda / 1000
     }

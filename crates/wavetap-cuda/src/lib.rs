@@ -74,6 +74,14 @@ pub enum Error {
     NoThread(std::io::Error),
 }
 
+/// Begins to trace a CUDA that started before the probe was loaded, if there is one.
+pub fn inject_late() {
+    if Driver::is_initialized() {
+        InitializeInjection();
+        tracer::found_initialized();
+    }
+}
+
 /// The driver's way in, through `CUDA_INJECTION64_PATH`. Gives 1, or the driver would fail the
 /// program's `cuInit`.
 #[unsafe(no_mangle)]

@@ -36,6 +36,9 @@ pub trait Backend: Sync {
         self.drain();
     }
 
+    /// The process goes on after `finish`, which may come again.
+    fn go_on(&self) {}
+
     /// This is a forked child, which has none of the back end's threads. It is the last call.
     fn forked(&self) {}
 }
@@ -281,6 +284,12 @@ pub fn settle_backends() {
 /// At exit: has every back end report all that it can.
 pub fn finish_backends() {
     each_backend(|backend| backend.finish());
+}
+
+/// As at exit, but the process goes on.
+pub fn finish_backends_for_now() {
+    finish_backends();
+    each_backend(|backend| backend.go_on());
 }
 
 fn each_backend(visit: impl Fn(&dyn Backend)) {

@@ -17,8 +17,10 @@ const START_UP: &str = concat!(include_str!("start_up.py"), "\0");
 const FILE_INPUT: c_int = 257;
 const ONE_ARGUMENT: c_int = 8;
 
-type Object = *mut c_void;
-type Function = unsafe extern "C" fn(Object, Object) -> Object;
+/// A `PyObject*`.
+pub type Object = *mut c_void;
+/// A built-in function with one argument.
+pub type Function = unsafe extern "C" fn(Object, Object) -> Object;
 
 /// A `PyMethodDef`.
 #[repr(C)]
@@ -49,7 +51,13 @@ api! {
     fn PyDict_New() -> Object;
     fn PyDict_SetItemString(Object, *const c_char, Object) -> c_int;
     fn PyCFunction_NewEx(*const Method, Object, Object) -> Object;
-    fn PyLong_AsLong(Object) -> c_long;
+    fn PyLong_AsUnsignedLongMask(Object) -> c_long;
+    fn PyObject_SetAttrString(Object, *const c_char, Object) -> c_int;
+    fn PyUnicode_AsUTF8AndSize(Object, *mut usize) -> *const u8;
+    fn PyUnicode_AsEncodedString(Object, *const c_char, *const c_char) -> Object;
+    fn PyBytes_AsString(Object) -> *const c_char;
+    fn PyErr_Clear() -> ();
+    fn Py_DecRef(Object) -> ();
     fn PyLong_FromLong(c_long) -> Object;
 }
 
@@ -84,9 +92,7 @@ unsafe extern "C" fn start_up() -> Object {
             };
             define(c"__builtins__", (api.PyEval_GetBuiltins)())?;
             for (name, function) in functions {
-                let method = Method(name.as_ptr(), function, ONE_ARGUMENT, ptr::null());
-                let (method, none) = (Box::into_raw(Box::new(method)), ptr::null_mut());
-                define(name, (api.PyCFunction_NewEx)(method, none, none))?;
+                define(name, built_in(api, name, function))?;
             }
             let (source, file) = (START_UP.as_ptr().cast(), c"<wavetap>".as_ptr());
             let code = checked((api.Py_CompileString)(source, file, FILE_INPUT))?;
@@ -97,7 +103,32 @@ unsafe extern "C" fn start_up() -> Object {
     ptr::null_mut()
 }
 
-fn runtime() -> Option<&'static Runtime> {
+/// # Safety
+/// The interpreter's lock is held.
+unsafe fn built_in(api: &Api, name: &'static CStr, function: Function) -> Object {
+    let method = Box::leak(Box::new(Method(name.as_ptr(), function, ONE_ARGUMENT, ptr::null())));
+    // SAFETY: as for this function.
+    unsafe { (api.PyCFunction_NewEx)(method, ptr::null_mut(), ptr::null_mut()) }
+}
+
+/// Makes each function an attribute of `module`. They may use the rest of this module.
+///
+/// # Safety
+/// The interpreter's lock is held.
+pub unsafe fn add_functions(module: Object, functions: &[(&'static CStr, Function)]) {
+    let Some(api) = Api::find() else { return };
+    let api = API.get_or_init(|| api);
+    for &(name, function) in functions {
+        // SAFETY: as for this function.
+        unsafe {
+            (api.PyObject_SetAttrString)(module, name.as_ptr(), built_in(api, name, function))
+        };
+    }
+}
+
+/// Python as a runtime, which comes up at the first call.
+#[inline]
+pub fn runtime() -> Option<&'static Runtime> {
     static RUNTIME: OnceLock<Option<&Runtime>> = OnceLock::new();
     *RUNTIME.get_or_init(|| {
         // SAFETY: it gives a static string, such as "3.12.1 (main, …".
@@ -110,13 +141,51 @@ fn runtime() -> Option<&'static Runtime> {
     })
 }
 
+/// A new `int`.
+///
+/// # Safety
+/// The interpreter's lock is held.
+#[inline]
+pub unsafe fn number(value: c_long) -> Object {
+    // SAFETY: as for this function.
+    unsafe { (API.wait().PyLong_FromLong)(value) }
+}
+
+/// Runs `body` on the text, and gives its number, or 0. A lone surrogate is spelt as an escape.
+///
+/// # Safety
+/// The interpreter's lock is held, and `argument` is a `str`.
+#[inline(always)]
+pub unsafe fn with_text(argument: Object, body: impl FnOnce(&[u8]) -> Option<u64>) -> Object {
+    let (api, mut size) = (API.wait(), 0);
+    let run = |text| contain(|| body(text)).flatten().unwrap_or(0);
+    // SAFETY: as for this function. Each text lives as long as its object.
+    unsafe {
+        let text = (api.PyUnicode_AsUTF8AndSize)(argument, &mut size);
+        if !text.is_null() {
+            return number(run(std::slice::from_raw_parts(text, size)) as c_long);
+        }
+        (api.PyErr_Clear)();
+        let (coding, errors) = (c"utf-8".as_ptr(), c"backslashreplace".as_ptr());
+        let bytes = (api.PyUnicode_AsEncodedString)(argument, coding, errors);
+        if bytes.is_null() {
+            return bytes;
+        }
+        let result = run(CStr::from_ptr((api.PyBytes_AsString)(bytes)).to_bytes());
+        (api.Py_DecRef)(bytes);
+        number(result as c_long)
+    }
+}
+
+/// Runs `body` on the lowest 64 bits of the number, and gives 0.
+///
 /// # Safety
 /// The interpreter's lock is held, and `argument` is an integer.
-unsafe fn with_number(argument: Object, body: impl FnOnce(c_long)) -> Object {
+pub unsafe fn with_number(argument: Object, body: impl FnOnce(c_long)) -> Object {
     let api = API.wait();
     // SAFETY: as for this function.
     unsafe {
-        let number = (api.PyLong_AsLong)(argument);
+        let number = (api.PyLong_AsUnsignedLongMask)(argument);
         contain(|| body(number));
         (api.PyLong_FromLong)(0)
     }

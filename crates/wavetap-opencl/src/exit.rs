@@ -15,7 +15,8 @@ use crate::backlog::Reach;
 use crate::{layer, reaper};
 
 /// How much longer we may hold up the exit, waiting for the device.
-static PATIENCE_US: AtomicU64 = AtomicU64::new(5_000_000);
+static PATIENCE_US: AtomicU64 = AtomicU64::new(ALL_PATIENCE_US);
+const ALL_PATIENCE_US: u64 = 5_000_000;
 /// How long to wait for a thread that is reporting to a tool.
 const TOOL_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -75,6 +76,12 @@ fn nap() -> bool {
     std::thread::sleep(Duration::from_micros(200));
     let spend = |left: u64| left.checked_sub(began.elapsed().as_micros() as u64);
     PATIENCE_US.fetch_update(Relaxed, Relaxed, spend).is_ok()
+}
+
+/// Undoes [`finish`], which was not for an exit.
+pub(crate) fn go_on() {
+    FINISHED.store(false, SeqCst);
+    PATIENCE_US.store(ALL_PATIENCE_US, Relaxed);
 }
 
 /// Waits, and then reports the rest without times.

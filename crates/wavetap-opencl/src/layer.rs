@@ -44,6 +44,10 @@ impl Backend for Layer {
         exit::finish();
     }
 
+    fn go_on(&self) {
+        exit::go_on();
+    }
+
     fn forked(&self) {
         FORKED.store(true, Relaxed);
     }

@@ -9,10 +9,12 @@
 mod capture;
 mod counting;
 mod origins;
+mod python;
 mod recorder;
 mod selection;
 mod switching;
 mod tools;
+mod visit;
 mod writers;
 
 use std::io::ErrorKind;
@@ -42,7 +44,7 @@ extern "C" fn begin() {
             let Some(path) = std::env::var_os(JOURNAL_VARIABLE) else { return };
             let path = Path::new(&path);
             match Journal::attach(path) {
-                Ok(journal) => record(journal).unwrap_or_else(|cause| not_recording(path, &cause)),
+                Ok(journal) => _ = record(journal).inspect_err(|cause| not_recording(path, cause)),
                 // The recording is over, and this process has merely inherited its variables.
                 Err(cause) if cause.kind() == ErrorKind::NotFound => {}
                 Err(cause) => not_recording(path, &cause),
@@ -59,7 +61,8 @@ fn not_recording(journal: &Path, cause: &dyn std::fmt::Display) {
     warn(format_args!("process {} is not being recorded: {cause}", std::process::id()));
 }
 
-fn record(journal: &'static Journal) -> Result<(), wavetap_engine::Error> {
+/// Gives the context that runs during pauses too.
+fn record(journal: &'static Journal) -> Result<&'static Context, wavetap_engine::Error> {
     let settings = journal.settings();
     settings.clock.select();
     let context = Context::new(Tool::lasting("recorder")?)?;
@@ -89,7 +92,7 @@ fn record(journal: &'static Journal) -> Result<(), wavetap_engine::Error> {
         libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
         libc::atexit(at_exit);
     }
-    Ok(())
+    Ok(always)
 }
 
 /// Registered before the program's own handlers, and so run after them.
@@ -122,6 +125,7 @@ extern "C" fn in_child() {
         writers::forked();
         switching::forked();
         counting::forked();
+        visit::forked();
         origins::forked();
     });
 }

@@ -3,11 +3,14 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use wavetap_engine::{Context, Error, Filter, Hook, Parts, Sink};
+use wavetap_engine::{Context, Error, Filter, Hook, Parts, Sink, Started};
 use wavetap_journal::message::Described;
 use wavetap_journal::record::{self, TextRef, Work};
 use wavetap_journal::{Chunk, Dropped, Settings};
-use wavetap_model::{CorrelationId, Detail, Device, Event, Kind, MarkerOperation, Phase};
+use wavetap_model::{
+    CorrelationId, Detail, Device, Event, Kind, MarkerOperation, Phase, RuntimeInfo, RuntimeInit,
+    Ticks,
+};
 
 use crate::{switching, writers};
 
@@ -214,26 +217,41 @@ pub(crate) fn whole(event: &Event, origin: &Parts<'_>) {
             };
             chunk.put(0, &record, None)
         }),
-        Detail::RuntimeInit(init) => write(Dropped::Other, |chunk| {
-            let record = record::RuntimeInit {
-                time: event.start.0,
-                version: init.version,
-                instance: init.instance as u32,
-                runtime: chunk.constant(event.runtime.name.bytes())?,
-                padding: 0,
-            };
-            chunk.put(0, &record, None)
-        }),
-        Detail::Device(new) => write(Dropped::Other, |chunk| {
-            let device = device(chunk, Some(new))?;
-            chunk.put(0, &record::Device { device, padding: [0; 3] }, None)
-        }),
+        Detail::RuntimeInit(init) => runtime_up(event.runtime, init, event.start),
+        Detail::Device(new) => device_found(new),
         Detail::Loss(loss) => write(Dropped::Other, |chunk| {
             let (what, reason) = (chunk.text(event.name())?, chunk.text(event.annotation())?);
             chunk.put(0, &record::Loss { count: loss.count, what, reason, padding: 0 }, None)
         }),
         _ => false,
     };
+}
+
+/// Tells a new journal of the runtimes and devices that came before it.
+pub(crate) fn catch_up(runtimes: &[Started], devices: &[&'static Device]) {
+    // The trace begins now, and an earlier time would stretch it.
+    runtimes.iter().for_each(|it| _ = runtime_up(it.runtime, &it.init, Ticks::now()));
+    devices.iter().for_each(|it| _ = device_found(it));
+}
+
+fn runtime_up(runtime: &'static RuntimeInfo, init: &RuntimeInit, time: Ticks) -> bool {
+    write(Dropped::Other, |chunk| {
+        let record = record::RuntimeInit {
+            time: time.0,
+            version: init.version,
+            instance: init.instance as u32,
+            runtime: chunk.constant(runtime.name.bytes())?,
+            padding: 0,
+        };
+        chunk.put(0, &record, None)
+    })
+}
+
+fn device_found(new: &Device) -> bool {
+    write(Dropped::Other, |chunk| {
+        let device = device(chunk, Some(new))?;
+        chunk.put(0, &record::Device { device, padding: [0; 3] }, None)
+    })
 }
 
 /// Also puts the record that must go before the work's own.

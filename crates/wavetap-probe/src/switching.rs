@@ -45,6 +45,18 @@ pub(crate) fn begin(context: &'static Context, journal: &Journal) {
     }
 }
 
+/// Undoes [`begin`] and [`follow`], before the process leaves its journal.
+pub(crate) fn end() {
+    let mut state = STATE.lock();
+    IS_BEHIND.store(false, Relaxed);
+    let _ = state.context.take().map(Context::stop);
+    (state.followed, state.span, state.is_initial) = (None, None, true);
+}
+
+pub(crate) fn is_following() -> bool {
+    STATE.lock().followed.is_some()
+}
+
 /// Switches recording from inside the process.
 pub(crate) fn set(on: bool) {
     admits();
@@ -91,6 +103,9 @@ pub(crate) fn follow() {
     let watch = move || {
         while !is_last_thread() {
             listener.wait(position, Duration::from_secs(1));
+            if process.has_left() {
+                return;
+            }
             position = obey(&listener);
         }
         // The samplers' threads must not keep the process alive either.

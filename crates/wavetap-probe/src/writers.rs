@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::CStr;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use wavetap_engine::{ForkLock, current_thread};
 use wavetap_journal::record::{ProcessExit, ProcessStart, ThreadExit};
@@ -13,9 +13,11 @@ use wavetap_model::Ticks;
 const RANK_VARIABLES: [&str; 5] =
     ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
 
-static JOURNAL: OnceLock<&'static Journal> = OnceLock::new();
+/// How many journals the process has left. A writer from before the last is of no use.
+static LEFT: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) struct Pool {
+    journal: Option<&'static Journal>,
     /// The process and when it began. A forked child joins only at its first record, since most
     /// go straight on to an exec.
     joined: Option<Process>,
@@ -25,11 +27,13 @@ pub(crate) struct Pool {
 }
 
 pub(crate) static POOL: ForkLock<Pool> =
-    ForkLock::new(Pool { joined: None, began: Ticks::UNKNOWN, idle: Vec::new() });
+    ForkLock::new(Pool { journal: None, joined: None, began: Ticks::UNKNOWN, idle: Vec::new() });
 
 /// A thread's writer.
 pub(crate) struct Local {
     pub(crate) writer: Writer,
+    /// [`LEFT`], when the writer was made.
+    left: u32,
     /// Pairs the thread's beginnings with their ends.
     pub(crate) last_token: u32,
     /// The counters' plans that the thread has sent.
@@ -43,14 +47,29 @@ thread_local! {
 
 /// Adds the process to the journal.
 pub(crate) fn begin(journal: &'static Journal) {
-    JOURNAL.get_or_init(|| journal);
-    POOL.lock().began = Ticks::now();
+    let mut pool = POOL.lock();
+    (pool.journal, pool.began) = (Some(journal), Ticks::now());
+    drop(pool);
     wavetap_engine::on_thread_exit(thread_exiting);
     with(Dropped::Other, |_| ());
 }
 
+/// Takes the process out of its journal. It may then begin another.
+pub(crate) fn end() {
+    let mut pool = POOL.lock();
+    LEFT.fetch_add(1, Relaxed);
+    pool.idle.clear();
+    if let Some(journal) = pool.journal.take() {
+        journal.leave(pool.joined.take());
+    }
+}
+
+pub(crate) fn has_journal() -> bool {
+    POOL.lock().journal.is_some()
+}
+
 pub(crate) fn settings() -> Settings {
-    JOURNAL.get().map(|journal| journal.settings().clone()).unwrap_or_default()
+    POOL.lock().journal.map(|journal| journal.settings().clone()).unwrap_or_default()
 }
 
 /// The process as the journal knows it, and when it began.
@@ -66,16 +85,26 @@ pub(crate) fn with<T>(what: Dropped, write: impl FnOnce(&mut Local) -> T) -> Opt
     // Found once: in a shared library, each look-up of a thread's variable is a call.
     // SAFETY: it has no destructor, so it lasts as long as the calling thread.
     let place = unsafe { &*std::hint::black_box(LOCAL.with(std::ptr::from_ref)) };
-    let local = place.take().or_else(|| acquire(what))?;
+    let local = match place.take() {
+        Some(local) if local.left == LEFT.load(Relaxed) => local,
+        stale => acquire(what, stale)?,
+    };
     let result = write(local);
     place.set(Some(local));
     Some(result)
 }
 
 #[cold]
-fn acquire(what: Dropped) -> Option<&'static mut Local> {
-    let journal = JOURNAL.get()?;
+fn acquire(what: Dropped, stale: Option<&'static mut Local>) -> Option<&'static mut Local> {
     let mut pool = POOL.lock();
+    let Some(journal) = pool.journal else {
+        LOCAL.set(stale);
+        return None;
+    };
+    // SAFETY: an earlier call leaked the box, and this is the one reference to it.
+    let stale = stale.map(|stale| unsafe { Box::from_raw(stale) });
+    // Tokens go on rising, since the end of a range from an earlier journal may be yet to come.
+    let (left, last_token) = (LEFT.load(Relaxed), stale.map_or(0, |stale| stale.last_token));
     let is_first = pool.joined.is_none();
     let Some(process) = pool.joined.or_else(|| journal.join().ok()) else {
         journal.count_drop(what);
@@ -93,7 +122,7 @@ fn acquire(what: Dropped) -> Option<&'static mut Local> {
     if is_first {
         introduce_process(&mut writer, began);
     }
-    Some(Box::leak(Box::new(Local { writer, last_token: 0, plans_sent: Vec::new() })))
+    Some(Box::leak(Box::new(Local { writer, left, last_token, plans_sent: Vec::new() })))
 }
 
 fn introduce_process(writer: &mut Writer, began: Ticks) {
@@ -109,10 +138,13 @@ fn introduce_process(writer: &mut Writer, began: Ticks) {
 fn thread_exiting() {
     let Some(local) = LOCAL.take() else { return };
     // SAFETY: `acquire` leaked the box, and this was the one reference to it.
-    let Local { mut writer, .. } = *unsafe { Box::from_raw(local) };
+    let Local { mut writer, left, .. } = *unsafe { Box::from_raw(local) };
     let exit = ThreadExit { time: Ticks::now().0 };
     writer.write(Dropped::Other, |chunk| chunk.put(0, &exit, None));
-    POOL.lock().idle.push(writer);
+    let mut pool = POOL.lock();
+    if left == LEFT.load(Relaxed) {
+        pool.idle.push(writer);
+    }
 }
 
 /// Says that the process is ending in order.
@@ -128,5 +160,6 @@ pub(crate) fn exiting() {
 /// In a forked child: the chunks are the parent's.
 pub(crate) fn forked() {
     LOCAL.take();
-    *POOL.lock() = Pool { joined: None, began: Ticks::now(), idle: Vec::new() };
+    let mut pool = POOL.lock();
+    *pool = Pool { journal: pool.journal, joined: None, began: Ticks::now(), idle: Vec::new() };
 }

@@ -77,6 +77,11 @@ impl Trace {
         self.parts[table.index].iter().map(|part| part.rows).sum()
     }
 
+    /// The Parquet files that have a table's rows. Some may last only as long as this value.
+    pub fn files(&self, table: &Table) -> impl Iterator<Item = &Path> {
+        self.parts[table.index].iter().filter(|part| part.rows > 0).map(|part| &*part.path)
+    }
+
     /// The size of all the Parquet files.
     pub fn bytes(&self) -> u64 {
         self.parts.iter().flatten().map(|part| part.bytes).sum()

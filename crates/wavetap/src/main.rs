@@ -48,6 +48,10 @@ enum Command {
     Doctor(commands::doctor::Args),
     Rocprofv3(rocprofv3::Args),
     Rocprofv3Avail(rocprofv3::avail::Args),
+    #[command(hide = true)]
+    Collect(commands::collect::Args),
+    #[command(hide = true)]
+    Parts(commands::parts::Args),
 }
 
 /// The command line. Under the name of one of ROCm's programs, wavetap is that command.
@@ -78,6 +82,8 @@ fn main() -> ExitCode {
         Command::Counters(args) => commands::counters::run(args),
         Command::Sdk(args) => commands::sdk::run(args),
         Command::Devices(args) => commands::devices::run(args),
+        Command::Collect(args) => commands::collect::run(args),
+        Command::Parts(args) => commands::parts::run(args),
         Command::Doctor(args) => commands::doctor::run(args),
         Command::Rocprofv3(args) => rocprofv3::run(args),
         Command::Rocprofv3Avail(args) => rocprofv3::avail::run(args),

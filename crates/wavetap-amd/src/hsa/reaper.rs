@@ -13,7 +13,8 @@ use crate::api;
 
 const PERIOD: Duration = Duration::from_millis(10);
 /// How much longer we may hold up the exit, waiting for the device.
-static PATIENCE_US: AtomicU64 = AtomicU64::new(5_000_000);
+static PATIENCE_US: AtomicU64 = AtomicU64::new(ALL_PATIENCE_US);
+const ALL_PATIENCE_US: u64 = 5_000_000;
 /// How long the exit waits for a thread that is reporting to a tool.
 const TOOL_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -33,6 +34,10 @@ impl Backend for Amd {
 
     fn finish(&self) {
         open().map(finish);
+    }
+
+    fn go_on(&self) {
+        PATIENCE_US.store(ALL_PATIENCE_US, Relaxed);
     }
 
     /// HSA does not work in a child, and the locks may be held.

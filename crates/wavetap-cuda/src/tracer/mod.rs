@@ -113,6 +113,13 @@ pub(crate) fn start(driver: Driver) -> Result<(), Error> {
     Ok(())
 }
 
+/// CUPTI does not call back for a driver that was up before we subscribed.
+pub(crate) fn found_initialized() {
+    if let Some(tracer) = tracer().filter(|tracer| tracer.devices.get().is_none()) {
+        tracer.initialized();
+    }
+}
+
 fn prepare(cupti: &Cupti, subscriber: crate::cupti::Subscriber) -> Result<(), Error> {
     // CUPTI maps the GPU's clock onto this one, so records come in our ticks.
     extern "C" fn now() -> u64 {

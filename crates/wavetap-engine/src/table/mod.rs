@@ -42,6 +42,11 @@ pub fn probe_entry() -> Option<Entry> {
 
 static RECORDER: OnceLock<&'static Context> = OnceLock::new();
 
+/// The recorder's context, if the process is or was recorded.
+pub fn recorder() -> Option<&'static Context> {
+    RECORDER.get().copied()
+}
+
 /// Offers the recorder's context to programs and tools, for their external ids.
 pub fn set_recorder(context: &'static Context) {
     let _ = RECORDER.set(context);
@@ -114,7 +119,7 @@ table! {
     fn context_new(tool: Handle<Tool>) -> Reply<Handle<Context>> {
         Context::new(tool.get()).map(Handle::new).into()
     }
-    fn context_of_recorder() -> Option<Handle<Context>> { RECORDER.get().copied().map(Handle::new) }
+    fn context_of_recorder() -> Option<Handle<Context>> { recorder().map(Handle::new) }
     fn context_start(context: Handle<Context>) -> Reply<bool> { context.get().start().into() }
     fn context_stop(context: Handle<Context>) -> Reply<bool> { context.get().stop().into() }
     fn context_is_running(context: Handle<Context>) -> bool { context.get().is_running() }

@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use memmap2::{Advice, MmapOptions};
@@ -33,6 +34,7 @@ pub struct Journal {
     /// Covers the largest journal, though the file may not yet.
     mapped: Mapped,
     settings: Settings,
+    is_left: AtomicBool,
 }
 
 impl Journal {
@@ -46,7 +48,13 @@ impl Journal {
         let _ = mapped.raw().advise(Advice::DontDump);
         let _ = mapped.raw().advise(Advice::Random);
         let (settings, identity) = (mapped.settings(&file)?, identity(&file)?);
-        Ok(Box::leak(Box::new(Self { path: path.into(), identity, mapped, settings })))
+        Ok(Box::leak(Box::new(Self {
+            path: path.into(),
+            identity,
+            mapped,
+            settings,
+            is_left: false.into(),
+        })))
     }
 
     /// What the collector asks for.
@@ -61,8 +69,22 @@ impl Journal {
         Party::Process(id).arrive(&file)?;
         let token = MmapOptions::new().len(1).map_raw_read_only(&file)?;
         token.advise(Advice::DontFork)?;
-        std::mem::forget(token);
-        Ok(Process { journal: self, id, pid: std::process::id() })
+        let token = std::mem::ManuallyDrop::new(token).as_ptr().addr();
+        Ok(Process { journal: self, id, pid: std::process::id(), token })
+    }
+
+    /// Lets go of the file, as an exit would; `process` is how the caller joined, if it did. Memory
+    /// of no consequence takes the journal's place, since other threads may be in mid-record.
+    pub fn leave(&self, process: Option<Process>) {
+        self.is_left.store(true, Release);
+        let whole = (self.mapped.raw().as_ptr().addr(), self.mapped.raw().len());
+        for (address, bytes) in process.map(|it| (it.token, 1)).into_iter().chain([whole]) {
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            let kind =
+                libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+            // SAFETY: the range is a mapping of ours, and all zeros is a journal with no chunks.
+            unsafe { libc::mmap(address as *mut _, bytes, access, kind, -1, 0) };
+        }
     }
 
     /// Counts a record that could not be written.
@@ -112,12 +134,19 @@ pub struct Process {
     journal: &'static Journal,
     id: ProcessId,
     pid: u32,
+    /// The address of the mapping that holds its lock.
+    token: usize,
 }
 
 impl Process {
     /// A writer, which takes a chunk at its first record.
     pub fn writer(self) -> Writer {
         Writer { process: self, chunk: Chunk::none(), slot: None, thread: None, starved: None }
+    }
+
+    /// Whether [`Journal::leave`] has been called.
+    pub fn has_left(self) -> bool {
+        self.journal.is_left.load(Acquire)
     }
 
     /// Follows the [`Switch`](crate::Switch), and is waited for by those who move it.

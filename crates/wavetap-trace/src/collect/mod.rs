@@ -130,7 +130,18 @@ impl Collector {
     fn new(journal: Reader, place: Place, state: State, tables: Tables, role: Role) -> Self {
         let (spent, bytes, pace) = (BTreeSet::new(), Vec::new(), Pace::new(&journal));
         let samples = Samples::default();
-        Self { journal, place, state, tables, role, spent, pace, shares_clock: true, bytes, samples }
+        Self {
+            journal,
+            place,
+            state,
+            tables,
+            role,
+            spent,
+            pace,
+            shares_clock: true,
+            bytes,
+            samples,
+        }
     }
 
     /// Catches up with the clock from the writers' readings, since ours may be of another machine.

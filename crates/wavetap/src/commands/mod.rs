@@ -1,6 +1,7 @@
 //! One module per command, each with its `Args` and `fn run(Args) -> anyhow::Result<Status>`.
 
 pub(crate) mod check;
+pub(crate) mod collect;
 pub(crate) mod counters;
 pub(crate) mod demo;
 pub(crate) mod devices;
@@ -8,6 +9,7 @@ pub(crate) mod doctor;
 pub(crate) mod export;
 pub(crate) mod finish;
 pub(crate) mod import;
+pub(crate) mod parts;
 pub(crate) mod query;
 pub(crate) mod record;
 pub(crate) mod report;

@@ -28,7 +28,7 @@ impl Destination {
     }
 
     /// Makes an empty trace. Unless told where, that is `NAME.wavetap`, or else `NAME-2.wavetap`…
-    pub(super) fn create(&self, name: &str) -> anyhow::Result<PathBuf> {
+    pub(crate) fn create(&self, name: &str) -> anyhow::Result<PathBuf> {
         let Some(path) = &self.output else { return first_free(name) };
         if layout::is_trace(path) {
             if !self.force {

@@ -118,6 +118,17 @@ pub(crate) fn record(
     Ok((root, outcome))
 }
 
+/// Adds a journal to the trace at `root`.
+pub(crate) fn collector(
+    root: &Path,
+    probe: &Probe,
+    plan: &Plan,
+    since: Anchor,
+) -> anyhow::Result<Collector> {
+    let local = plan.journal_dir.as_deref().or(is_on_network(root).then(|| probe.folder()));
+    Ok(Collector::create(root, &plan.settings, plan.journal_bytes, local, since)?)
+}
+
 fn launch(
     command: &mut Command,
     root: &Path,
@@ -126,8 +137,7 @@ fn launch(
     since: Anchor,
     sampler: Option<Sampler>,
 ) -> anyhow::Result<(Collector, Program)> {
-    let local = plan.journal_dir.as_deref().or(is_on_network(root).then(|| probe.folder()));
-    let mut collector = Collector::create(root, &plan.settings, plan.journal_bytes, local, since)?;
+    let mut collector = collector(root, probe, plan, since)?;
     collector.limit(plan.limits)?;
     if let Some(filters) = counters::filters(&plan.settings.counting) {
         collector.omit("the counters of some kernels", &format!("they did not pass {filters}"));

@@ -59,22 +59,25 @@ impl Probe {
 
     /// Makes `command` and its descendants load the probe and write to `journal`.
     pub(crate) fn inject(&self, command: &mut Command, journal: &Path) {
-        let users = |name| env::var_os(name).filter(|list| !list.is_empty());
         let ours = || Some(OsString::from(&self.0));
-        let list = |parts: [Option<OsString>; 2]| {
-            parts.into_iter().flatten().collect::<Vec<_>>().join(":".as_ref())
-        };
         let own = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
         let preloaded = own.and_then(|(_, list)| list.map(Into::into)).or(users("LD_PRELOAD"));
-        // ROCr's list is separated by spaces.
-        let hsa_tools: Vec<_> = users("HSA_TOOLS_LIB").into_iter().chain(ours()).collect();
+        self.offer_to_runtimes(command);
         command
             .env(JOURNAL_VARIABLE, journal)
             // Last, because a sanitizer's runtime insists on being preloaded first.
             .env("LD_PRELOAD", list([preloaded, ours()]))
             // One that is only linked ends the program unless told not to. The probe replaces no
             // function of the C library, so the order does no harm.
-            .env("ASAN_OPTIONS", list([Some(ASAN_ANY_ORDER.into()), users("ASAN_OPTIONS")]))
+            .env("ASAN_OPTIONS", list([Some(ASAN_ANY_ORDER.into()), users("ASAN_OPTIONS")]));
+    }
+
+    /// Sets the variables through which each runtime finds its tools as it starts.
+    pub(crate) fn offer_to_runtimes(&self, command: &mut Command) {
+        let ours = || Some(OsString::from(&self.0));
+        // ROCr's list is separated by spaces.
+        let hsa_tools: Vec<_> = users("HSA_TOOLS_LIB").into_iter().chain(ours()).collect();
+        command
             // First, because ocl-icd cuts the variable at its first colon as it reads it, and the
             // program's children inherit what is left.
             .env("OPENCL_LAYERS", list([ours(), users("OPENCL_LAYERS")]))
@@ -83,6 +86,14 @@ impl Probe {
             .env("CUDA_INJECTION64_PATH", &self.0)
             .env("NVTX_INJECTION64_PATH", &self.0);
     }
+}
+
+fn users(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|list| !list.is_empty())
+}
+
+fn list(parts: [Option<OsString>; 2]) -> OsString {
+    parts.into_iter().flatten().collect::<Vec<_>>().join(":".as_ref())
 }
 
 fn unpack_into(parent: &Path) -> io::Result<PathBuf> {

@@ -35,10 +35,16 @@ struct Report<'a> {
 }
 
 #[derive(Serialize)]
-struct Loss<'a> {
+pub(crate) struct Loss<'a> {
     kind: Option<&'a str>,
     count: Option<u64>,
     reason: Option<&'a str>,
+}
+
+impl<'a> From<&'a wavetap_analysis::Loss> for Loss<'a> {
+    fn from(loss: &'a wavetap_analysis::Loss) -> Self {
+        Self { kind: loss.kind.as_deref(), count: loss.count, reason: loss.reason.as_deref() }
+    }
 }
 
 #[derive(Serialize)]
@@ -101,11 +107,7 @@ pub(crate) fn json(
     mut out: impl Write,
 ) -> anyhow::Result<()> {
     let rows = |kind| analysis.groups(kind).iter().map(Row::from).collect();
-    let losses = analysis.verdict.losses.iter().map(|loss| Loss {
-        kind: loss.kind.as_deref(),
-        count: loss.count,
-        reason: loss.reason.as_deref(),
-    });
+    let losses = analysis.verdict.losses.iter().map(Loss::from);
     let devices = analysis.devices.iter().map(|device| Device {
         host: device.host.as_deref(),
         device: device.device,
