@@ -11,6 +11,7 @@ from pathlib import Path
 from kit import (
     bench,
     c_interface,
+    changes,
     control,
     counters,
     endings,
@@ -63,6 +64,8 @@ BENCHMARKS: list[Body] = [
     bench.bench_training,
     bench.bench_footprint,
     origins.bench_origins,
+    changes.tutorial,
+    changes.diff_alarms,
 ]
 # These need the GPU's counters to themselves.
 COUNTERS: list[Body] = [

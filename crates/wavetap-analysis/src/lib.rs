@@ -9,6 +9,7 @@ mod activity;
 mod analysis;
 mod clocks;
 pub mod counters;
+pub mod diff;
 pub mod explain;
 mod loose_ends;
 mod numbering;

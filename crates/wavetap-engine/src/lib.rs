@@ -48,8 +48,8 @@ pub use ledger::Ledger;
 pub use marker::{Aside, MAX_NAME_BYTES, Opened, RangeId};
 pub use origin::{Attribution, Origin, Parts, record_stacks};
 pub use runtime::{
-    Backend, Runtime, Started, devices, find_devices, finish_backends, finish_backends_for_now, on_first_runtime,
-    runtimes, settle_backends, started,
+    Backend, Runtime, Started, devices, find_devices, finish_backends, finish_backends_for_now,
+    on_first_runtime, runtimes, settle_backends, started,
 };
 pub use site::Site;
 pub use spawn::spawn;

@@ -16,6 +16,7 @@ impl Status {
     pub(crate) const FAILURE: Self = Self(1);
     pub(crate) const USAGE: Self = Self(2);
     pub(crate) const INCOMPLETE: Self = Self(3);
+    pub(crate) const REGRESSION: Self = Self(4);
 }
 
 /// An error with its next step and its status. Any other error ends in [`Status::FAILURE`].

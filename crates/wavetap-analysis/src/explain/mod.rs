@@ -21,6 +21,7 @@ use wavetap_trace::Trace;
 pub use self::breakdown::{Breakdown, Cause};
 pub use self::events::is_communication;
 pub use self::idle_samples::IdleFunction;
+pub(crate) use self::step_markers::without_step_number;
 pub use self::steps::{Step, StepSource, Steps};
 pub use self::tree::{Node, NodeKind, Tree};
 use crate::{Error, Text};

@@ -34,7 +34,7 @@ pub(super) struct Family {
 pub(super) struct StepMarkers(pub(super) HashMap<i64, Family>);
 
 /// `name` with `N` for the number of a step, as in `ProfilerStep#N`.
-pub(super) fn without_step_number(name: &str) -> Cow<'_, str> {
+pub(crate) fn without_step_number(name: &str) -> Cow<'_, str> {
     let stem = name.trim_end_matches(|it: char| it.is_ascii_digit());
     if stem.len() < name.len() && says_step(stem) { format!("{stem}N").into() } else { name.into() }
 }

@@ -5,6 +5,7 @@ pub(crate) mod collect;
 pub(crate) mod counters;
 pub(crate) mod demo;
 pub(crate) mod devices;
+pub(crate) mod diff;
 pub(crate) mod doctor;
 pub(crate) mod export;
 pub(crate) mod finish;

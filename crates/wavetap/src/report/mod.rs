@@ -2,6 +2,7 @@
 
 mod counters;
 pub(crate) mod data;
+pub(crate) mod diff;
 mod explanation;
 mod loose_ends;
 mod outline;

@@ -3,6 +3,7 @@
 mod catalogues;
 mod counted;
 mod derive;
+mod diff;
 mod stores;
 
 use std::fs;
