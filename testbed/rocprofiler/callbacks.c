@@ -11,7 +11,7 @@ enum { MOST = 4096 };
 static rocprofiler_context_id_t context;
 // By their ids.
 static const char *kernels[MOST];
-static uint64_t launch_of_dispatch[MOST];
+static uint64_t launch_of_dispatch[MOST], queue_of_dispatch[MOST];
 
 static int print_argument(rocprofiler_callback_tracing_kind_t kind, rocprofiler_tracing_operation_t operation,
                           uint32_t index, const void *const address, int32_t indirections, const char *type,
@@ -31,7 +31,7 @@ static void describe(rocprofiler_callback_tracing_record_t record, FILE *line) {
             CHECK(PAYLOAD(code_object_load)->load_size && strstr(PAYLOAD(code_object_load)->uri, "://"));
         } else {
             rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t *symbol = record.payload;
-            CHECK(symbol->kernel_id < MOST && symbol->kernel_object && symbol->arch_vgpr_count);
+            CHECK(symbol->kernel_id < MOST && symbol->kernel_object && symbol->arch_vgpr_count && symbol->sgpr_count);
             kernels[symbol->kernel_id] = record.phase == PHASE(LOAD) ? symbol->kernel_name : NULL;
             fprintf(line, " %s group=%u", symbol->kernel_name, symbol->group_segment_size);
         }
@@ -39,7 +39,11 @@ static void describe(rocprofiler_callback_tracing_record_t record, FILE *line) {
     case KIND(KERNEL_DISPATCH):
         dispatch = &PAYLOAD(kernel_dispatch)->dispatch_info;
         CHECK(dispatch->dispatch_id < MOST && kernels[dispatch->kernel_id]);
-        if (record.phase == PHASE(ENTER)) launch_of_dispatch[dispatch->dispatch_id] = record.correlation_id.internal;
+        if (record.phase == PHASE(ENTER)) {
+            launch_of_dispatch[dispatch->dispatch_id] = record.correlation_id.internal;
+            queue_of_dispatch[dispatch->dispatch_id] = dispatch->queue_id.handle;
+        }
+        CHECK(dispatch->queue_id.handle && queue_of_dispatch[dispatch->dispatch_id] == dispatch->queue_id.handle);
         CHECK(launch_of_dispatch[dispatch->dispatch_id] == record.correlation_id.internal);
         if (record.phase == PHASE(NONE))
             CHECK(PAYLOAD(kernel_dispatch)->start_timestamp < PAYLOAD(kernel_dispatch)->end_timestamp);
@@ -50,6 +54,9 @@ static void describe(rocprofiler_callback_tracing_record_t record, FILE *line) {
         break;
     case KIND(MEMORY_ALLOCATION):
         fprintf(line, " %" PRIu64, PAYLOAD(memory_allocation)->allocation_size);
+        break;
+    case KIND(SCRATCH_MEMORY):
+        CHECK(PAYLOAD(scratch_memory)->agent_id.handle);
         break;
     case KIND(HIP_STREAM):
         fprintf(line, " %" PRIu64, PAYLOAD(hip_stream)->stream_id.handle);

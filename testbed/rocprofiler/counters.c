@@ -100,6 +100,11 @@ static rocprofiler_status_t define(const char *name, const char *expression) {
 
 static int initialize(rocprofiler_client_finalize_t end, void *id) {
     char *name = getenv("COUNTER"), expression[100];
+    // A counter of the tool's own definition, for event 18 of the block.
+    const char yaml[] = "rocprofiler-sdk: {counters-schema-version: 1, counters: [{name: OWN, description: d, "
+                        "definitions: [{architectures: [gfx942], block: TCC, event: 18}]}]}";
+    GIVES(ERROR_INVALID_ARGUMENT, rocprofiler_load_counter_definition(yaml, 20, ROCPROFILER_COUNTER_FLAG_APPEND_DEFINITION));
+    if (!strcmp(name, "OWN")) OK(rocprofiler_load_counter_definition(yaml, sizeof yaml, ROCPROFILER_COUNTER_FLAG_APPEND_DEFINITION));
     OK(rocprofiler_query_available_agents(ROCPROFILER_AGENT_INFO_VERSION_0, on_agents, sizeof(rocprofiler_agent_v0_t), NULL));
     OK(rocprofiler_iterate_agent_supported_counters(gpu, on_counters, name));
     OK(rocprofiler_query_counter_info(measured, ROCPROFILER_COUNTER_INFO_VERSION_1, &info));

@@ -1,9 +1,11 @@
 // Prints its start, the marks that it sees and its end, under NAME. It ends early at a mark of that
-// name, and opts out as `declines`. With PROGRAM it also makes the marks in its arguments.
+// name, and opts out as `declines`. With PROGRAM it also makes the marks in its arguments, and
+// at `fork` a child makes the rest too.
 
 #include "tool.h"
 
 #include <rocprofiler-sdk-roctx/roctx.h>
+#include <sys/wait.h>
 
 static rocprofiler_client_finalize_t end_early;
 static rocprofiler_client_id_t *client;
@@ -38,6 +40,9 @@ rocprofiler_tool_configure_result_t *rocprofiler_configure(uint32_t version, con
 
 #ifdef PROGRAM
 int main(int count, char **marks) {
-    for (int index = 1; index < count; index++) roctxMark(marks[index]);
+    for (int index = 1; index < count; index++) {
+        if (strcmp(marks[index], "fork")) roctxMark(marks[index]);
+        else if (!fflush(stdout) && fork()) wait(NULL);
+    }
 }
 #endif

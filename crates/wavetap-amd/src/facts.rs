@@ -1,5 +1,5 @@
 //! What AMD's own tools list of a dispatch or a device, and the vendor-neutral model has no place
-//! for. The recorder asks for it here.
+//! for. The recorder and the ROCprofiler-SDK interface ask for it here.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -35,10 +35,11 @@ impl DispatchFacts {
         REPORTED.get()
     }
 
-    pub(crate) fn during(self, report: impl FnOnce()) {
-        REPORTED.set(Some(self));
-        report();
-        REPORTED.set(None);
+    pub(crate) fn during<T>(self, report: impl FnOnce() -> T) -> T {
+        let outer = REPORTED.replace(Some(self));
+        let result = report();
+        REPORTED.set(outer);
+        result
     }
 }
 

@@ -72,10 +72,7 @@ pub fn devices_in(folder: &Path) -> Vec<Gpu> {
 
 /// How many nodes of that topology are processors without a GPU.
 pub(crate) fn processor_nodes() -> usize {
-    let folder = env::var_os(FOLDER_VARIABLE).map_or(FOLDER.into(), PathBuf::from);
-    let nodes = fs::read_dir(folder.join("nodes")).or_else(|_| fs::read_dir(folder));
-    let nodes = nodes.into_iter().flatten().flatten();
-    nodes.filter(|node| read_properties(&node.path()).get("simd_count") == Some(&0)).count()
+    nodes_in(&folder()).filter(|node| read_properties(node).get("simd_count") == Some(&0)).count()
 }
 
 impl Gpu {

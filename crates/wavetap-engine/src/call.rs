@@ -25,7 +25,7 @@ pub struct Operation {
     pub(crate) is_work: bool,
     pub(crate) name: Text<'static>,
     /// Only a filter that names it selects it.
-    pub(crate) is_hidden: std::sync::atomic::AtomicBool,
+    pub(crate) is_hidden: bool,
 }
 
 pub(crate) struct Frame {

@@ -94,6 +94,16 @@ impl Runtime {
         info: &'static RuntimeInfo,
         operations: impl IntoIterator<Item = (&'a str, bool)>,
     ) -> &'static Self {
+        Self::declare_hiding(info, operations, 0)
+    }
+
+    /// As [`declare`](Self::declare), but keeps the first `hidden` calls from filters that do not
+    /// name them. They are reported as something else too, such as markers, and would show twice.
+    pub fn declare_hiding<'a>(
+        info: &'static RuntimeInfo,
+        operations: impl IntoIterator<Item = (&'a str, bool)>,
+        hidden: u32,
+    ) -> &'static Self {
         // Another library's constructor may get here before the probe's has run.
         table::probe_entry().map(|entry| entry(table::VERSION));
         let runtime: &'static Self = Box::leak(Box::new(Self {
@@ -104,7 +114,7 @@ impl Runtime {
         }));
         let operation = |((name, is_work), index)| {
             let (site, name) = (Site::default(), Text::leak(name));
-            Operation { site, runtime, index, is_work, name, is_hidden: false.into() }
+            Operation { site, runtime, index, is_work, name, is_hidden: index < hidden }
         };
         runtime.operations.get_or_init(|| operations.into_iter().zip(0..).map(operation).collect());
         let mut registry = registry();
@@ -141,13 +151,6 @@ impl Runtime {
         });
         drop(registry);
         Ok(Self::declare(info, operations))
-    }
-
-    /// Keeps these calls from filters that do not name them. They are reported as something else
-    /// too, such as markers, and would show twice.
-    pub fn hide(calls: &[Operation]) {
-        calls.iter().for_each(|call| call.is_hidden.store(true, Relaxed));
-        registry().publish();
     }
 
     /// Lets `backend` follow the listeners, beginning now.
@@ -220,7 +223,7 @@ impl Runtime {
             visit(&call.site, &|filter| {
                 filter.kind == Kind::CALL
                     && (call.is_work || !filter.work_only)
-                    && !(call.is_hidden.load(Relaxed) && filter.operations.is_empty())
+                    && !(call.is_hidden && filter.operations.is_empty())
                     && filter.accepts_operation(call.name.bytes())
             });
         }

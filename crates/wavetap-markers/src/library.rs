@@ -20,7 +20,7 @@ pub(crate) struct Library {
     /// The functions that are reported as calls. None of them is work.
     calls: &'static [&'static str],
     /// How many of those, from the first, make markers, and are calls only to who names them.
-    hidden: usize,
+    hidden: u32,
     /// Null until it is up. A child that was forked meanwhile would wait for ever on a `OnceLock`.
     runtime: AtomicPtr<Runtime>,
     /// The process in which a thread has begun to bring it up; else zero.
@@ -37,7 +37,7 @@ impl Library {
         Self { info, version, calls, hidden: 0, runtime, begun_in }
     }
 
-    pub(crate) const fn hiding(mut self, calls: usize) -> Self {
+    pub(crate) const fn hiding(mut self, calls: u32) -> Self {
         self.hidden = calls;
         self
     }
@@ -59,8 +59,8 @@ impl Library {
     #[cold]
     fn bring_up(&self) -> Option<&'static Runtime> {
         let start = || {
-            let runtime = Runtime::declare(self.info, self.calls.iter().map(|&name| (name, false)));
-            Runtime::hide(&runtime.operations()[..self.hidden]);
+            let calls = self.calls.iter().map(|&name| (name, false));
+            let runtime = Runtime::declare_hiding(self.info, calls, self.hidden);
             runtime.initialized(self.version);
             runtime
         };

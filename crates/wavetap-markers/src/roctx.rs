@@ -47,7 +47,7 @@ const CALLS: &[&str] = &[
 
 pub(crate) static ROCTX: Library =
     Library::new(RuntimeInfo::ROCTX, (MAJOR * 10_000 + MINOR * 100) as u64, CALLS)
-        .hiding(Marking::Stop as usize + 1);
+        .hiding(Marking::Stop as u32 + 1);
 
 /// Brings ROCTx up, and gives the address of our function of this name, for a table of AMD's.
 pub fn function(name: &str) -> Option<*const ()> {

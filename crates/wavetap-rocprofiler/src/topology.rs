@@ -63,16 +63,21 @@ pub(crate) fn cpu() -> AgentV0 {
 }
 
 fn of_gpu(gpu: &Gpu, visibility: &Visibility) -> AgentV0 {
+    let limits = gpu.agent_properties(0);
+    let limit = |name: &str| get(&limits, name) as u32;
+    let extents = |name| {
+        let [x, y, z] = ["x", "y", "z"].map(|axis| limit(&format!("{name}_{axis}")));
+        Dim3 { x, y, z }
+    };
     AgentV0 {
         r#type: agent_type::GPU,
         name: address_of(gpu.architecture().unwrap_or_default()),
         product_name: address_of(gpu.description().name),
         vendor_name: address_of("AMD"),
-        // HSA gives these limits for every GPU.
-        workgroup_max_size: 1024,
-        workgroup_max_dim: Dim3 { x: 1024, y: 1024, z: 1024 },
-        grid_max_size: u32::MAX,
-        grid_max_dim: Dim3 { x: i32::MAX as u32, y: 0xffff, z: 0xffff },
+        workgroup_max_size: limit("workgroup_max_size"),
+        workgroup_max_dim: extents("workgroup_max_dim"),
+        grid_max_size: limit("grid_max_size"),
+        grid_max_dim: extents("grid_max_dim"),
         runtime_visibility: visibility.hsa.map_or(0, |_| VISIBLE_TO_HSA)
             | visibility.hip.map_or(0, |_| VISIBLE_TO_HIP),
         uuid: [gpu.get("unique_id").unwrap_or(0), 0],

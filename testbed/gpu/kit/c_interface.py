@@ -10,6 +10,7 @@ COPIES = {1: "cpu>gpu", 2: "cpu>gpu", 3: "gpu>gpu", 4: "gpu>cpu", 5: "gpu>cpu", 
 
 
 def c_tool(check: Check) -> None:
+    check.timeout_s = 60  # The tool walks through every counter of the chip.
     prefix, tool = check.folder / "sdk", check.folder / "libc_tool.so"
     check.run([WAVETAP, "sdk", "install", "--prefix", prefix])
     flags = ["-shared", "-fPIC", f"-I{prefix}/include", f"-L{prefix}/lib", "-lrocprofiler-sdk"]

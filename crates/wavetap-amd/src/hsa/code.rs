@@ -47,6 +47,8 @@ pub struct KernelSymbol {
     pub code_id: u64,
     /// The vector registers of a thread, accumulation registers included where they are one file.
     pub registers: u32,
+    /// The scalar registers of a wave, and how many of `registers` are for accumulation.
+    pub other_registers: [u16; 2],
     /// The address of its descriptor.
     pub object: u64,
     /// The descriptor; zeros if the loader does not show it.
@@ -123,6 +125,7 @@ impl Session {
                 name: known.name.clone(),
                 code_id: known.code_id,
                 registers: known.registers,
+                other_registers: known.other_registers,
                 object,
                 descriptor: self.symbols.descriptor(object).unwrap_or_default(),
                 segments: SEGMENTS.map(|attribute| info(get, symbol, attribute).unwrap_or(0)),

@@ -243,16 +243,6 @@ impl Queue {
             ..Kernel::on(self.agent.device, origin.stream)
         };
         let signal = session.take_signal(Use::Polled, "kernels")?;
-        origin.launch.enqueue(&symbol.name, &mut kernel);
-        let timed = [packet.completing(signal), packet.relay()];
-        let timed = &timed[..1 + usize::from(packet.signal != 0)];
-        origin.launch.name_kernel(&symbol.name);
-        let counted = Counted::ask(&origin.launch, &symbol.name, &kernel);
-        if counted.is_some() || api::HSA.runtime().counts_dispatches() {
-            session.take_turn(self, timed, counted.as_deref(), output);
-        } else {
-            output.extend_from_slice(timed);
-        }
         let [scalar_registers, accumulation_registers] = symbol.other_registers;
         let facts = crate::DispatchFacts {
             queue: (self.id as u32).wrapping_add(1),
@@ -261,6 +251,18 @@ impl Queue {
             scalar_registers,
             accumulation_registers,
         };
+        origin.launch.name_kernel(&symbol.name);
+        let counted = facts.during(|| {
+            origin.launch.enqueue(&symbol.name, &mut kernel);
+            Counted::ask(&origin.launch, &symbol.name, &kernel)
+        });
+        let timed = [packet.completing(signal), packet.relay()];
+        let timed = &timed[..1 + usize::from(packet.signal != 0)];
+        if counted.is_some() || api::HSA.runtime().counts_dispatches() {
+            session.take_turn(self, timed, counted.as_deref(), output);
+        } else {
+            output.extend_from_slice(timed);
+        }
         let work = Work::Kernel { agent: self.agent.handle, symbol, kernel, facts, counted };
         session.signals.lend(signal, packet.signal);
         self.backlog.push(Pending::new(origin, work, signal, packet.signal));

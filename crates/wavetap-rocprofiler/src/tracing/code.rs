@@ -87,9 +87,8 @@ impl Loaded {
     fn add_executable(&mut self, executable: u64) {
         for object in wavetap_amd::code_objects(executable) {
             let code_object_id = self.add_object(executable, describe_object(&object));
-            let architecture = object.device.map_or("", |device| device.architecture.as_str());
             for kernel in &object.kernels {
-                let symbol = SymbolData { code_object_id, ..describe_kernel(kernel, architecture) };
+                let symbol = SymbolData { code_object_id, ..describe_kernel(kernel) };
                 self.add_kernel(
                     executable,
                     key(object.device, kernel.code_id, &kernel.name),
@@ -138,16 +137,11 @@ fn describe_object(object: &CodeObject) -> LoadData {
     }
 }
 
-/// The descriptor's words are: 4 and 5 the offset of the code, 11 `compute_pgm_rsrc3`, and 12
-/// `compute_pgm_rsrc1`.
-fn describe_kernel(kernel: &KernelSymbol, architecture: &str) -> SymbolData {
+/// Words 4 and 5 of the descriptor are the offset of the code.
+fn describe_kernel(kernel: &KernelSymbol) -> SymbolData {
     let (words, [arguments, alignment, group, private]) = (&kernel.descriptor, kernel.segments);
-    let is_any = |families: &[&str]| families.iter().any(|it| architecture.starts_with(it));
     let all = if kernel.registers == Kernel::UNKNOWN { 0 } else { kernel.registers };
-    let (plain, accumulating) = match is_any(&["gfx90a", "gfx94", "gfx95"]) {
-        true => (((words[11] & 0x3f) + 1) * 4, all.saturating_sub(((words[11] & 0x3f) + 1) * 4)),
-        false => (all, if is_any(&["gfx908"]) { all } else { 0 }),
-    };
+    let [scalar, accumulating] = kernel.other_registers.map(u32::from);
     let entry_offset = (u64::from(words[5]) << 32 | u64::from(words[4])) as i64;
     SymbolData {
         kernel_name: address_of([&kernel.name[..], b".kd"].concat()),
@@ -156,9 +150,8 @@ fn describe_kernel(kernel: &KernelSymbol, architecture: &str) -> SymbolData {
         kernarg_segment_alignment: alignment,
         group_segment_size: group,
         private_segment_size: private,
-        // From gfx10 on, every wave has them all.
-        sgpr_count: if is_any(&["gfx1"]) { 128 } else { ((words[12] >> 6 & 0xf) / 2 + 1) * 16 },
-        arch_vgpr_count: plain,
+        sgpr_count: scalar,
+        arch_vgpr_count: all - accumulating,
         accum_vgpr_count: accumulating,
         kernel_code_entry_byte_offset: entry_offset,
         kernel_address: kernel.object.wrapping_add_signed(entry_offset),

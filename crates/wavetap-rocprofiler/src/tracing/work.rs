@@ -1,5 +1,6 @@
 //! Kernels, copies and memory, of every runtime.
 
+use wavetap_amd::DispatchFacts;
 use wavetap_engine::{Filter, Sink};
 use wavetap_model::{Allocation, AllocationOperation, Detail, Direction, Event, Kernel, Kind};
 use wavetap_model::{Memory, Phase, Transfer};
@@ -27,10 +28,12 @@ pub(crate) fn dispatch_info(name: &[u8], kernel: &Kernel) -> KernelDispatchInfo 
     let known = |bytes| if bytes == Kernel::UNKNOWN { 0 } else { bytes };
     // The interface's grid is in threads.
     let threads = [0, 1, 2].map(|axis| kernel.grid[axis].saturating_mul(kernel.block[axis]));
+    // Handle 0 is null, and stream 0 is not.
+    let (queue_id, threads) = DispatchFacts::current()
+        .map_or((kernel.stream.wrapping_add(1), threads), |amd| (amd.queue.into(), amd.threads));
     KernelDispatchInfo {
         agent_id: agents::handle(kernel.device),
-        // Handle 0 is null, and stream 0 is not.
-        queue_id: kernel.stream.wrapping_add(1),
+        queue_id,
         kernel_id: code::kernel_id(name, kernel),
         dispatch_id: kernel.dispatch_id,
         private_segment_size: known(kernel.scratch_bytes),

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::process::Command;
 
-use wavetap_testbed::{Amd, AmdMachine, needs, repository};
+use wavetap_testbed::{Amd, AmdMachine, needs, repository, stdout_of};
 
 use crate::profiled::text;
 use crate::{Printed, Sdk};
@@ -87,6 +87,43 @@ fn callbacks_tell_of_calls_code_and_work() {
 }
 
 #[test]
+fn callbacks_tell_of_scratch_memory_and_of_the_other_libraries() {
+    let Some(bed) = Bed::new() else { return };
+    let tool = bed.sdk.tool("rocprofiler/callbacks.c");
+    let printed = |program, arguments: &[&str]| {
+        let mut command = bed.record(bed.amd.program(program));
+        Printed::by(command.args(arguments).env("ROCP_TOOL_LIBRARIES", &tool))
+    };
+    let code = bed.amd.code_object("module", "gfx942");
+    let scratch = ["1 <SCRATCH_MEMORY_ALLOC #0", "1 <SCRATCH_MEMORY_FREE #0"];
+    printed("bare", &[text(&code), "signals"]).has(&scratch);
+    printed("tables", &["rccl", "0"]).has(&[
+        "1 =RUNTIME_INITIALIZATION_RCCL instance=0 #0",
+        "1 <ncclSend sendbuff=const void * count=5 datatype=4 peer=1 comm=ncclComm_t stream=hipStream_t #0",
+    ]);
+    printed("tables", &["video"]).has(&[
+        "1 <rocDecCreateBitstreamReader bs_reader_handle=RocdecBitstreamReader * input_file_path=film.mp4 #0",
+        "1 <rocJpegStreamParse data=const unsigned char * length=9 jpeg_stream_handle=RocJpegStreamHandle #0",
+    ]);
+}
+
+#[test]
+fn the_agents_of_a_real_topology_are_listed_before_any_runtime() {
+    let (Some(sdk), Some(data)) = (Sdk::install(), needs::shared_data()) else { return };
+    let archive = data.join("kfd/sdk-test-topology.tar.gz");
+    stdout_of(Command::new("tar").arg("xf").arg(archive).arg("-C").arg(sdk.run.path("")));
+    let mut agents = Command::new(sdk.build("rocprofiler/agents.c", "agents", &[]));
+    agents.env("ROCPROFILER_KFD_TOPOLOGY", sdk.run.path("sdk-test-topology"));
+    let printed = Printed::by(agents.env("HIP_VISIBLE_DEVICES", "1"));
+    printed.has(&[
+        "1 cpu 0",
+        "1 gpu 0 gfx906 units=60 wave=64 group=1024 hip=0",
+        "1 gpu 1 gfx1102 units=28 wave=32 group=1024 hip=1",
+    ]);
+    assert_eq!(printed.starting("gpu").len(), 6);
+}
+
+#[test]
 fn buffers_get_all_work_before_its_id_retires_even_at_exit() {
     let Some(bed) = Bed::new() else { return };
     for mut tour in bed.tours("rocprofiler/buffers.c") {
@@ -161,8 +198,8 @@ fn kernels_are_counted_for_a_callback_and_for_a_buffer() {
 fn samples_of_a_device_count_from_the_start_of_the_context() {
     let Some(bed) = Bed::new() else { return };
     let Some(mut command) = bed.count("sampled", "rocprofiler/counters.c") else { return };
-    let printed = Printed::by(command.env("COUNTER", "SQ_WAVES").env("SAMPLE", "1"));
-    let [first, second] =
-        [(1, 10), (2, 310)].map(|(tag, groups)| format!("1 {tag} doubled {}", 2 * groups * WAVES));
-    printed.has(&[&first, &second, "1 1 SQ_WAVES[7][1] 40290"]);
+    let printed = Printed::by(command.env("COUNTER", "OWN").env("SAMPLE", "1"));
+    let [first, second] = [(1, 10), (2, 310)]
+        .map(|(tag, groups)| format!("1 {tag} doubled {}", 2 * groups * (HITS + 128_000)));
+    printed.has(&[&first, &second, "1 1 OWN[5][3] 180830"]);
 }

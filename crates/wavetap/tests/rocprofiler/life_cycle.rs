@@ -37,6 +37,15 @@ fn tools_start_in_order_once_each_and_end_on_their_own() {
 }
 
 #[test]
+fn a_forked_child_is_recorded_and_leaves_its_parents_tools_alone() {
+    let Some(sdk) = Sdk::install() else { return };
+    let mut record = sdk.run.record(&[], marks(&sdk, "own", &["-DPROGRAM"]));
+    let printed = Printed::by(record.args(["before", "fork", "after"]));
+    printed.has(&["1 own starts", "1 own sees before", "1 own sees after", "1 own ends"]);
+    assert_eq!(sdk.run.rows("select count(*) from markers where name = 'after'"), ["2"]);
+}
+
+#[test]
 fn two_installations_share_one_engine_and_a_recording_needs_neither() {
     let (Some(one), Some(other)) = (Sdk::install(), Sdk::install()) else { return };
     let (program, tool) =
