@@ -15,6 +15,7 @@ from kit import (
     control,
     counters,
     endings,
+    findings,
     harm,
     origins,
     package,
@@ -78,6 +79,7 @@ COUNTERS: list[Body] = [
     c_interface.c_tool,
     counters.counted_training,
     counters.roofline_products,
+    findings.findings,
     counters.bench_counting,
     counters.bench_sampling,
 ]

@@ -12,6 +12,7 @@ pub mod counters;
 pub mod diff;
 pub mod explain;
 mod loose_ends;
+pub mod memory;
 mod numbering;
 mod quantiles;
 mod recording;

@@ -10,20 +10,43 @@ from pathlib import Path
 import torch
 
 
-def make_step() -> Callable[[], None]:
+def make_step(as_graph: bool = False) -> Callable[[], None]:
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(256, nhead=4, dim_feedforward=1024, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, num_layers=6).cuda()
-    optimizer = torch.optim.AdamW(model.parameters())
+    optimizer = torch.optim.AdamW(model.parameters(), capturable=as_graph)
     inputs, targets = torch.randn(2, 8, 128, 256).cuda()
 
-    def step() -> None:
+    def train() -> None:
         optimizer.zero_grad()
         torch.nn.functional.mse_loss(model(inputs), targets).backward()
         optimizer.step()
+
+    launch = captured(train) if as_graph else train
+
+    def step() -> None:
+        launch()
         torch.cuda.synchronize()
 
     return step
+
+
+def captured(train: Callable[[], None]) -> Callable[[], None]:
+    """What replays `train` as a CUDA graph. Libraries set themselves up in the steps before."""
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(3):
+            train()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        train()
+
+    # A graph has only the addresses of its tensors, which `train` keeps alive.
+    def replay(_keep: object = train) -> None:
+        graph.replay()
+
+    return replay
 
 
 def serve(channel: str, step: Callable[[], None]) -> None:
@@ -48,10 +71,11 @@ def main() -> None:
         help="run under torch.profiler, and write its kernels' names in order as JSON",
     )
     parser.add_argument("--cpu-activity", action="store_true", help="profile operators too")
+    parser.add_argument("--graph", action="store_true", help="replay the step as a CUDA graph")
     parser.add_argument("channel")
     arguments = parser.parse_args()
     if arguments.torch_profiler is None:
-        serve(arguments.channel, make_step())
+        serve(arguments.channel, make_step(arguments.graph))
         return
 
     activities = [torch.profiler.ProfilerActivity.CUDA]

@@ -54,8 +54,11 @@ pub struct CounterInfo {
 impl CounterInfo {
     /// One value for the whole device: the sum over its instances, or the mean of percentages.
     pub(super) fn roll_up(&self, sum: f64, instances: usize) -> Option<f64> {
-        let is_share = matches!(self.unit.as_deref(), Some("percent" | "%"));
-        Some(if is_share { sum / instances as f64 } else { sum }).filter(|it| it.is_finite())
+        Some(if self.is_share() { sum / instances as f64 } else { sum }).filter(|it| it.is_finite())
+    }
+
+    pub(crate) fn is_share(&self) -> bool {
+        matches!(self.unit.as_deref(), Some("percent" | "%"))
     }
 }
 

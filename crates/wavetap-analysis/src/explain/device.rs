@@ -46,10 +46,12 @@ impl AddAssign for Sum {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Symptoms {
     pub(super) kernels: Sum,
-    /// Gaps of at most [`LAUNCH_PACE_NS`] in front of kernels with a launch of their own.
-    pub(super) short_gaps: Sum,
-    /// The part of those that has launches as its cause.
+    /// The gaps in front of kernels with a launch of their own.
+    pub(super) kernel_gaps: Sum,
+    /// What launches caused of those that last at most [`LAUNCH_PACE_NS`].
     pub(super) starved_ns: u64,
+    /// What they caused of longer ones, where the kernel was not yet launched as the gap began.
+    pub(super) slow_launches_ns: u64,
     /// Gaps with a part that has synchronisation as its cause, and that part.
     pub(super) drained: Sum,
     /// Gaps longer than [`LAUNCH_PACE_NS`].
@@ -63,7 +65,8 @@ pub(super) struct Symptoms {
 impl AddAssign for Symptoms {
     fn add_assign(&mut self, other: Self) {
         self.kernels += other.kernels;
-        self.short_gaps += other.short_gaps;
+        self.kernel_gaps += other.kernel_gaps;
+        self.slow_launches_ns += other.slow_launches_ns;
         self.starved_ns += other.starved_ns;
         self.drained += other.drained;
         self.long_gaps += other.long_gaps;
@@ -75,7 +78,6 @@ impl AddAssign for Symptoms {
 
 /// All that the sweep learns of a device.
 #[derive(Debug)]
-#[expect(dead_code, reason = "for findings")]
 pub(super) struct Swept {
     pub(super) timeline: Timeline,
     /// Of the steps after warm-up, or of all the time if there are no steps.
@@ -97,6 +99,16 @@ pub(super) enum Cutter {
 struct Cut {
     time_ns: i64,
     begins_step: bool,
+}
+
+/// The idle time in front of some work, and two of its parts.
+#[derive(Clone, Copy, Debug)]
+struct Gap {
+    gap_ns: u64,
+    sync_ns: u64,
+    launch_ns: u64,
+    /// The launch had returned before the gap, or is unknown.
+    was_queued: bool,
 }
 
 #[derive(Debug)]
@@ -189,16 +201,17 @@ impl Device {
         self.run_until(idle_from_ns);
 
         let gap_ns = work.start_ns.abs_diff(idle_from_ns);
-        let (mut sync_ns, mut launch_ns) = (0, 0);
+        let was_queued = launch.is_none_or(|launch| launch.end_ns < idle_from_ns);
+        let mut gap = Gap { gap_ns, sync_ns: 0, launch_ns: 0, was_queued };
         if gap_ns > 0 {
             let wait = launch.map(|it| it.wait).filter(|wait| wait.end_ns >= idle_from_ns);
             // Had the host not waited, it would have come to this launch so much sooner.
-            sync_ns = wait.map_or(0, |wait| wait.time_ns.min(gap_ns));
+            let sync_ns = wait.map_or(0, |wait| wait.time_ns.min(gap_ns));
             let synced_ns = idle_from_ns.saturating_add_unsigned(sync_ns);
             let is_host_work =
                 launched_ns > synced_ns && launched_ns.abs_diff(synced_ns) > LAUNCH_PACE_NS;
             let launching_ns = if is_host_work { launched_ns } else { synced_ns };
-            launch_ns = work.start_ns.abs_diff(launching_ns);
+            gap = Gap { sync_ns, launch_ns: work.start_ns.abs_diff(launching_ns), ..gap };
             self.spend(Cause::Sync, synced_ns, Some(recorded));
             self.spend(Cause::Host, launching_ns, Some(recorded));
             self.spend(Cause::Launch, work.start_ns, Some(recorded));
@@ -209,7 +222,7 @@ impl Device {
         }
         self.spend(Cause::Launch, work.start_ns, None);
 
-        self.note_symptoms(work, process, gap_ns, sync_ns, launch_ns);
+        self.note_symptoms(work, process, gap);
         let end_ns = &mut self.ends_ns[match work.kind {
             Kind::Compute => 0,
             Kind::Communication => 1,
@@ -262,14 +275,8 @@ impl Device {
         }
     }
 
-    fn note_symptoms(
-        &mut self,
-        work: &Event,
-        process: i64,
-        gap_ns: u64,
-        sync_ns: u64,
-        launch_ns: u64,
-    ) {
+    fn note_symptoms(&mut self, work: &Event, process: i64, gap: Gap) {
+        let Gap { gap_ns, sync_ns, launch_ns, was_queued } = gap;
         let (step, symptoms) = &mut self.stretch;
         step.work += 1;
         let launch = (process, work.correlation);
@@ -285,9 +292,13 @@ impl Device {
         match work.kind {
             Kind::Compute | Kind::Communication => {
                 symptoms.kernels.add(work.duration_ns());
-                if is_short && has_own_launch {
-                    symptoms.short_gaps.add(gap_ns);
-                    symptoms.starved_ns += launch_ns;
+                if gap_ns > 0 && has_own_launch {
+                    symptoms.kernel_gaps.add(gap_ns);
+                    if is_short {
+                        symptoms.starved_ns += launch_ns;
+                    } else if !was_queued {
+                        symptoms.slow_launches_ns += launch_ns;
+                    }
                 }
             }
             Kind::TinyCopy => {

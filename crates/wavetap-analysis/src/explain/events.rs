@@ -163,10 +163,13 @@ impl Events {
     }
 }
 
+/// How the names of NCCL's and RCCL's kernels begin.
+pub(super) const COMMUNICATION_PREFIXES: [&str; 3] = ["nccl", "rccl", "msccl"];
+
 /// Whether a kernel of this name is NCCL's or RCCL's.
 pub fn is_communication(name: &str) -> bool {
     let name = name.strip_prefix("void ").unwrap_or(name);
-    ["nccl", "rccl", "msccl"].iter().any(|library| name.starts_with(library))
+    COMMUNICATION_PREFIXES.iter().any(|library| name.starts_with(library))
 }
 
 /// Whether the only purpose of a call is to block until the device has come to some point.

@@ -29,7 +29,7 @@ pub(super) struct Wait {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Launch {
     pub(super) start_ns: i64,
-    end_ns: i64,
+    pub(super) end_ns: i64,
     thread: u32,
     name: u32,
     /// The latest of its thread.

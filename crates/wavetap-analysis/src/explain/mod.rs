@@ -1,4 +1,4 @@
-//! Why the time went where it did: steps, the wall time by cause, and who launched the work.
+//! Why the time went where it did: steps, the wall time by cause, who launched the work, and findings.
 //!
 //! Device work and host calls are each sorted by host and time, and then swept together, one host
 //! after another. Nothing here compares hosts, so explanations of different hosts merge.
@@ -6,6 +6,7 @@
 mod breakdown;
 mod device;
 mod events;
+mod findings;
 mod hosts;
 mod idle_samples;
 mod sequence;
@@ -20,6 +21,7 @@ use wavetap_trace::Trace;
 
 pub use self::breakdown::{Breakdown, Cause};
 pub use self::events::is_communication;
+pub use self::findings::{Figure, Finding, Rule};
 pub use self::idle_samples::IdleFunction;
 pub(crate) use self::step_markers::without_step_number;
 pub use self::steps::{Step, StepSource, Steps};
@@ -35,6 +37,8 @@ pub struct Explanation {
     pub by_marker: Tree,
     /// Device time by the stack of the launch. It is empty if no row has a stack.
     pub by_stack: Tree,
+    /// Those of each device, the most time at stake first.
+    pub findings: Vec<Finding>,
 }
 
 /// One device, from the start of its first work to the end of its last. Times are its host's.
@@ -65,9 +69,11 @@ impl Explanation {
         thread::scope(|scope| {
             let trees = scope.spawn(|| tree::both(trace));
             let swept = hosts::sweep(trace, &events)?;
+            drop(events);
+            let findings = findings::of(trace, &swept)?;
             let (by_marker, by_stack) = joined(trees)?;
             let devices = swept.into_iter().map(|it| it.timeline).collect();
-            Ok(Self { devices, by_marker, by_stack })
+            Ok(Self { devices, by_marker, by_stack, findings })
         })
     }
 
@@ -77,6 +83,13 @@ impl Explanation {
         self.devices.sort_by(|a, b| (&a.host, a.device).cmp(&(&b.host, b.device)));
         self.by_marker.merge(&other.by_marker);
         self.by_stack.merge(&other.by_stack);
+        self.findings.extend(other.findings);
+        findings::rank(&mut self.findings);
+    }
+
+    /// Each fault once, from the device with the most at stake, and on how many devices it is.
+    pub fn distinct_findings(&self) -> Vec<(&Finding, usize)> {
+        findings::distinct(&self.findings)
     }
 }
 

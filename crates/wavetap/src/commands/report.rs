@@ -6,10 +6,11 @@ use std::path::PathBuf;
 
 use wavetap_analysis::Analysis;
 use wavetap_analysis::explain::Explanation;
+use wavetap_analysis::memory::Pool;
 
 use crate::exit::{Failure, Status};
 use crate::output::write_file;
-use crate::report::{DEFAULT_TOP, DEFAULT_WIDTH, data, terminal, width_of};
+use crate::report::{DEFAULT_TOP, DEFAULT_WIDTH, data, memory, terminal, width_of};
 
 /// Show where the time went
 #[derive(clap::Args)]
@@ -27,6 +28,9 @@ pub(crate) struct Args {
     /// Show every row of each table
     #[arg(long, conflicts_with = "top")]
     all: bool,
+    /// Show memory over time, and what was live at the peak and at a failed allocation
+    #[arg(long)]
+    memory: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -41,11 +45,20 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         let next_step = "Leave it out: JSON and CSV have every row, the greatest total first.";
         return Err(Failure::usage("--top applies only to --format text", next_step).into());
     }
+    if args.memory && !matches!(args.format, Format::Text | Format::Json) {
+        let next_step = "For the rows themselves, query the table `allocations`.";
+        return Err(Failure::usage("--memory has only --format text and json", next_step).into());
+    }
     let top = if args.all { usize::MAX } else { args.top.map_or(DEFAULT_TOP, usize::from) };
     let trace = crate::input::open(&args.trace)?;
     let write = |out: &mut dyn Write, width| {
         let analysis = Analysis::of(&trace)?;
         match args.format {
+            Format::Text if args.memory => {
+                let text = memory::text(&analysis, &Pool::all(&trace)?, &args.trace, width, top);
+                Ok(out.write_all(text.as_bytes())?)
+            }
+            Format::Json if args.memory => memory::json(&analysis, &Pool::all(&trace)?, out),
             Format::Text => {
                 let text =
                     terminal::report(&analysis, &Explanation::of(&trace)?, &args.trace, width, top);

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use wavetap_analysis::Text;
 use wavetap_analysis::explain::{Breakdown, Cause, Explanation, StepSource, Steps, Timeline};
 
 use super::page::{Column, Page};
@@ -24,13 +25,17 @@ pub(super) fn write(page: &mut Page, explanation: &Explanation, top: usize) {
     outline::write(page, "DEVICE TIME BY STACK", &explanation.by_stack, top);
 }
 
-/// Such as `device 0`, with its host in front if there are several.
-pub(super) fn label(device: &Timeline, all: &[Timeline]) -> String {
+/// Such as `device 0`, or `node:0` if `all` are on several hosts.
+pub(super) fn device_label(host: &Text, device: i64, all: &[Timeline]) -> String {
     let one_host = all.first().map(|it| &it.host) == all.last().map(|it| &it.host);
-    match device.host.as_ref().filter(|_| !one_host) {
-        Some(host) => format!("{host}:{}", device.device),
-        None => format!("device {}", device.device),
+    match host.as_ref().filter(|_| !one_host) {
+        Some(host) => format!("{host}:{device}"),
+        None => format!("device {device}"),
     }
+}
+
+fn label(device: &Timeline, all: &[Timeline]) -> String {
+    device_label(&device.host, device.device, all)
 }
 
 /// All, or those with the least and the greatest share of compute.

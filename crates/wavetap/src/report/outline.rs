@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use wavetap_analysis::explain::{Node, Tree};
+use wavetap_analysis::explain::{Node, NodeKind, Tree};
 
 use super::page::Page;
 use super::terminal::column;
@@ -75,7 +75,7 @@ fn lines(tree: &Tree) -> Vec<Line<'_>> {
         let only_leads_on = places
             .get(at + 1)
             .is_some_and(|next| next.depth > node.depth && next.count == node.count);
-        if node.kind == wavetap_analysis::explain::NodeKind::Frame && only_leads_on {
+        if node.kind == NodeKind::Frame && only_leads_on {
             folded += 1;
         } else {
             lines.push(Line { level: depths.len(), node, folded: std::mem::take(&mut folded) });

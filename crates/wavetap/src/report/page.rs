@@ -48,6 +48,20 @@ impl Page {
         self.push(escape(&format!("  wavetap {verb} {path} {options}")).trim_end());
     }
 
+    /// The command that runs `sql`, to paste into a shell. Its lines stay as they are.
+    pub(super) fn query(&mut self, trace: &Path, sql: &str) {
+        self.command("query", trace, "\\");
+        let sql = shlex::try_quote(sql).expect("findings spell out control characters");
+        sql.lines().for_each(|line| self.push(&format!("    {}", escape(line))));
+    }
+
+    /// A table of names that are cut at their ends, and may repeat.
+    pub(super) fn paths(&mut self, title: &str, names: &[String], columns: &[Column]) {
+        let room = self.width.saturating_sub(columns.iter().map(outline_width).sum());
+        let names = names.iter().map(|name| (String::new(), cut(&escape(name), room)));
+        self.outline(title, &names.collect::<Vec<_>>(), columns);
+    }
+
     /// Names on the left, shortened to the room that the numbers leave.
     pub(super) fn table(&mut self, title: &str, names: &[String], columns: &[Column]) {
         let names: Vec<_> = names.iter().map(|name| escape(name).into_owned()).collect();
@@ -85,10 +99,7 @@ impl Page {
 
     /// A table whose names each follow a lead, such as an indentation, and may repeat.
     pub(super) fn outline(&mut self, title: &str, names: &[(String, String)], columns: &[Column]) {
-        let width_of = |(title, cells): &Column| {
-            2 + cells.iter().map(|cell| cell.width()).fold(title.len(), usize::max)
-        };
-        let widths: Vec<_> = columns.iter().map(width_of).collect();
+        let widths: Vec<_> = columns.iter().map(outline_width).collect();
         let room = self.width.saturating_sub(widths.iter().sum()).max(title.width());
         let label = |(lead, name): &(String, String)| {
             // Too deep an indentation loses its left end.
@@ -112,4 +123,9 @@ impl Page {
         self.text.push_str(line);
         self.text.push('\n');
     }
+}
+
+/// With the gap in front.
+fn outline_width((title, cells): &Column) -> usize {
+    2 + cells.iter().map(|cell| cell.width()).fold(title.len(), usize::max)
 }

@@ -22,6 +22,7 @@ pub(crate) fn report(
     let mut page = Page::new(width);
     heading(&mut page, analysis, path);
     verdict::write(&mut page, analysis, path, top);
+    super::findings::write(&mut page, explanation, path, top);
     if !analysis.devices.is_empty() {
         page.blank();
         devices(&mut page, &analysis.devices.iter().take(top).collect::<Vec<_>>());
@@ -96,7 +97,7 @@ pub(crate) fn check(analysis: &Analysis, path: &Path, width: usize) -> String {
     page.text
 }
 
-fn heading(page: &mut Page, analysis: &Analysis, path: &Path) {
+pub(super) fn heading(page: &mut Page, analysis: &Analysis, path: &Path) {
     let command = analysis.command.as_ref().map(|command| format!(": {command}"));
     page.line(&format!("{}{}", path.display(), command.unwrap_or_default()));
     page.paragraph(&contents(analysis));

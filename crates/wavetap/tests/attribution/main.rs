@@ -1,5 +1,6 @@
 //! Where recorded work came from: marker paths, operators, stacks and CPU samples.
 
+mod faults;
 #[path = "../profiled/mod.rs"]
 mod profiled;
 mod python;

@@ -4,6 +4,9 @@ mod catalogues;
 mod counted;
 mod derive;
 mod diff;
+mod explained;
+mod findings;
+mod memory;
 mod stores;
 
 use std::fs;
@@ -104,6 +107,8 @@ Unfinished, and so not timed: 1 call (cudaDeviceSynchronize).
 Where threads were at the end:
   pid 0 thread unknown: cudaDeviceSynchronize, for 1.00ms
 
+No findings.
+
 DEVICES    use    busy    idle  unrecorded
 0 H100   75.0%  6.00ms  2.00ms      3.00ms
 
@@ -163,7 +168,8 @@ mark,saved,1,0,,,,,,,,
     };
     let expected = json!({
         "complete": true, "journal": "folded", "losses": [], "records": 7, "runtimes": ["cuda"],
-        "duration_ns": 12_000_000, "paused_ns": 4_000_000, "counters": [], "timelines": [{
+        "duration_ns": 12_000_000, "paused_ns": 4_000_000, "counters": [], "samples": [],
+        "timelines": [{
             "host": "node", "device": 0, "process": 0, "start_ns": T0, "end_ns": T0 + 11_000_000,
             "steps": null, "idle_functions": [],
             "wall": {
@@ -175,12 +181,11 @@ mark,saved,1,0,,,,,,,,
             leaf("kernel", "gemm", 2, 5), leaf("kernel", "add", 1, 1),
             leaf("copy", "host_to_device", 1, 1),
         ],
-        "by_stack": [],
-        "samples": [],
         "omissions": [], "unseen": [], "open_threads": [{
             "host": "node", "pid": 0, "tid": null, "name": null, "stuck_ns": 1_000_000,
             "open": [{"kind": "call", "name": "cudaDeviceSynchronize", "start_ns": T0 + 11_000_000}],
         }],
+        "by_stack": [], "findings": [],
         "devices": [{
             "host": "node", "device": 0, "name": "H100",
             "busy_ns": 6_000_000, "idle_ns": 2_000_000, "unrecorded_ns": 3_000_000,
