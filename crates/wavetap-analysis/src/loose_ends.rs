@@ -67,7 +67,10 @@ impl LooseEnds {
         let kinds: Vec<_> = [Kind::Marker, Kind::Call].into_iter().filter(has_open).collect();
         // The kernels of a damaged file were seen, and are in the verdict already.
         let may_be_unseen = !verdict.is_complete()
-            && !trace.damage().iter().any(|it| it.table.index == KERNELS.index);
+            && !trace
+                .damage()
+                .iter()
+                .any(|it| it.table.is_some_and(|it| it.index == KERNELS.index));
         Ok(Self {
             threads: if kinds.is_empty() { Vec::new() } else { open_threads(trace, &kinds)? },
             unseen: if may_be_unseen { unseen(trace)? } else { Vec::new() },

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wavetap_trace::schema::{LOSSES, OMISSIONS};
-use wavetap_trace::{Damage, Error, JournalState, Trace};
+use wavetap_trace::{Error, JournalState, Trace};
 
 use crate::row::{Text, for_each_row};
 
@@ -56,9 +56,11 @@ impl Verdict {
             loss.processes.extend(row.int("pid").map(|pid| (row.text("host"), pid)));
             Ok::<_, Error>(())
         })?;
-        let damage = trace.damage().iter().map(|Damage { table, file, cause }| Loss {
-            kind: Some(format!("rows of {}", table.name).into()),
-            reason: Some(format!("{} is corrupt: {cause}", file.display()).into()),
+        let damage = trace.damage().iter().map(|damage| Loss {
+            kind: Some(
+                damage.table.map_or("records".into(), |it| format!("rows of {}", it.name).into()),
+            ),
+            reason: Some(damage.to_string().into()),
             count: None,
             processes: BTreeSet::new(),
         });

@@ -5,8 +5,10 @@
 
 mod batch;
 pub mod collect;
+mod damage;
 mod encode;
 mod error;
+mod inventory;
 pub mod layout;
 mod names;
 mod open;
@@ -17,10 +19,11 @@ mod seal;
 mod writer;
 
 pub use batch::{Batch, Row};
+pub use damage::Damage;
 pub use error::Error;
 pub use layout::PartId;
 pub use names::{Name, Names};
-pub use open::{Damage, JournalState, Trace};
+pub use open::{JournalState, Trace};
 pub use progress::Progress;
 pub use read::{Ids, Rows, Scan, Selection, Texts, Window};
 pub use writer::TraceWriter;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::collect::Leftovers;
+use crate::damage::{Damage, Expected};
 use crate::read::{Part, Scan};
 use crate::schema::{TABLES, Table};
 use crate::{Error, PartId, layout};
@@ -18,17 +19,6 @@ pub enum JournalState {
     Recording,
     /// The collector died, or could not write, and left its journal.
     Abandoned,
-}
-
-/// A file of a table that is corrupt, and whose rows are left out.
-#[derive(Debug)]
-pub struct Damage {
-    /// Whose rows those are.
-    pub table: &'static Table,
-    /// Its path within the trace.
-    pub file: PathBuf,
-    /// What is wrong with it.
-    pub cause: String,
 }
 
 /// The parts that a trace had when it was opened. Parts that appear later are not seen, so every
@@ -51,7 +41,9 @@ impl Trace {
         layout::check_manifest(root)?;
         let leftovers = Leftovers::take_in(root)?;
         let mut damage = Vec::new();
-        let parts = TABLES.iter().map(|table| open_parts(root, table, &leftovers, &mut damage));
+        let expected = Expected::of(root, &leftovers, &mut damage)?;
+        let parts =
+            TABLES.iter().map(|table| open_parts(root, table, &leftovers, &expected, &mut damage));
         let parts = parts.collect::<Result<_, _>>()?;
         Ok(Self { root: root.into(), parts, damage, leftovers, temporary: None })
     }
@@ -62,7 +54,7 @@ impl Trace {
         self
     }
 
-    /// The files that scans leave out. Each makes the trace incomplete, like a row of `losses`.
+    /// The files that are corrupt or missing. Each makes the trace incomplete, like a row of `losses`.
     pub fn damage(&self) -> &[Damage] {
         &self.damage
     }
@@ -107,9 +99,11 @@ fn open_parts(
     root: &Path,
     table: &'static Table,
     leftovers: &Leftovers,
+    expected: &Expected,
     damage: &mut Vec<Damage>,
 ) -> Result<Vec<Part>, Error> {
     let mut paths = layout::list_parts(root, table)?;
+    damage.extend(expected.missing(root, table, &paths));
     paths.retain(|path| PartId::of(path).is_none_or(|id| leftovers.is_committed(id)));
     for folder in leftovers.folders() {
         paths.extend(layout::list_parts(folder, table)?);
@@ -120,7 +114,11 @@ fn open_parts(
         match Part::open(&path, table) {
             Err(Error::CorruptPart { cause, .. }) => {
                 let file = path.strip_prefix(root).unwrap_or(&path).into();
-                damage.push(Damage { table, file, cause });
+                damage.push(Damage {
+                    table: Some(table),
+                    file,
+                    cause: format!("is corrupt: {cause}"),
+                });
             }
             part => parts.extend(part?),
         }

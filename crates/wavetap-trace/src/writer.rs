@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::inventory::{Inventory, Parts};
 use crate::schema::TABLES;
 use crate::{Batch, Error, Name, Names, PartId, Row, layout};
 
@@ -35,6 +36,7 @@ pub struct TraceWriter {
     /// By table index.
     batches: Vec<Batch>,
     epoch: u64,
+    parts: Parts,
 }
 
 impl TraceWriter {
@@ -43,7 +45,7 @@ impl TraceWriter {
         let root = path.as_ref().to_owned();
         layout::create(&root)?;
         let batches = TABLES.iter().map(|table| Batch::new(table)).collect();
-        Ok(Self { root, names: Names::default(), batches, epoch: 0 })
+        Ok(Self { root, names: Names::default(), batches, epoch: 0, parts: Parts::default() })
     }
 
     /// The name that stands for `text` in this trace's rows.
@@ -67,8 +69,9 @@ impl TraceWriter {
     pub fn flush(&mut self) -> Result<(), Error> {
         self.epoch += 1;
         let id = PartId { recorder: 0, epoch: self.epoch };
-        for batch in &mut self.batches {
+        for batch in self.batches.iter_mut().filter(|batch| !batch.is_empty()) {
             layout::write_part(&self.root, &self.root, id, batch, &self.names)?;
+            self.parts.add(batch.table(), id.epoch);
             batch.clear();
         }
         Ok(())
@@ -77,6 +80,7 @@ impl TraceWriter {
     /// Writes the remaining rows.
     pub fn finish(mut self) -> Result<(), Error> {
         self.flush()?;
+        Inventory::Finished { parts: self.parts }.save(&self.root, &self.root, 0)?;
         layout::remove_placeholders(&self.root)
     }
 }

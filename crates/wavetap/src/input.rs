@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use wavetap_analysis::Verdict;
 use wavetap_formats::import::import;
 use wavetap_trace::{Trace, layout};
 
-use crate::exit::{Failure, note};
+use crate::exit::{Failure, Status, note};
 
 /// Anything but a trace is imported into a temporary one, which lasts as long as the result.
 pub(crate) fn open(path: &Path) -> anyhow::Result<Trace> {
@@ -19,4 +20,30 @@ pub(crate) fn open(path: &Path) -> anyhow::Result<Trace> {
     let trace = folder.path().join("imported.wavetap");
     import(&[path.into()], &trace)?.notes.iter().for_each(note);
     Ok(Trace::open(trace)?.owning(folder))
+}
+
+/// The verdict, for a command whose output has no place for one.
+pub(crate) struct Caveat {
+    is_complete: bool,
+    /// The first file that is corrupt or missing.
+    damage: Option<String>,
+}
+
+impl Caveat {
+    pub(crate) fn of(trace: &Trace) -> anyhow::Result<Self> {
+        let damage = trace.damage().first().map(ToString::to_string);
+        Ok(Self { is_complete: Verdict::of(trace)?.is_complete(), damage })
+    }
+
+    /// Follows the output. A script must not take totals that lack whole files for the trace's.
+    pub(crate) fn tell(self) -> Status {
+        if let Some(damage) = self.damage {
+            note(format_args!("this trace is incomplete: {damage}; `wavetap check` says more"));
+            return Status::INCOMPLETE;
+        }
+        if !self.is_complete {
+            note("this trace is incomplete; `wavetap check` says why");
+        }
+        Status::FINE
+    }
 }

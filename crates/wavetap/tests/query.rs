@@ -214,7 +214,7 @@ fn a_trace_that_cannot_be_read_is_a_failure() {
 }
 
 #[test]
-fn only_the_columns_in_use_are_read() {
+fn a_damaged_part_is_left_out_whole() {
     let fixture = Fixture::of_kernels(&["a_name_that_is_easy_to_find"]);
     let part = fixture.trace.join("kernels/r0-000001.parquet");
     let mut bytes = fs::read(&part).unwrap();
@@ -246,7 +246,8 @@ fn assert_only_kernels_are_missing(fixture: &Fixture, calls: usize) {
     let output = fixture.command(sql).args(["--format", "csv"]).output().unwrap();
     assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("k,c\n0,{calls}\n"));
     let message = String::from_utf8(output.stderr).unwrap();
-    assert!(message.starts_with("wavetap: this trace is incomplete"), "{message}");
+    let named = "wavetap: this trace is incomplete: kernels/r0-000001.parquet is corrupt";
+    assert!(message.starts_with(named) && output.status.code() == Some(3), "{message}");
 }
 
 #[test]

@@ -23,12 +23,11 @@ fn add_seeds() {
     let traces = fixture::unpack();
     let folder = traces.path().join("abandoned/_journal/0");
     let journal = fs::read(folder.join("journal")).unwrap();
-    // With its checksum, a changed checkpoint would never reach the collector.
-    let checkpoint = fs::read_to_string(folder.join("checkpoint.json")).unwrap();
-    let checkpoint = format!("{{{}\0", checkpoint.split_once(',').unwrap().1);
+    // It has no checksum, with which a changed checkpoint would never reach the collector.
+    let checkpoint = fs::read_to_string(folder.join("checkpoint.json")).unwrap() + "\0";
     for (index, chunk) in journal[CHUNKS..].chunks(CHUNK_BYTES).enumerate() {
         let slot = &journal[SLOTS + index * SLOT_BYTES..][..SLOT_BYTES];
-        let length = u32::from_le_bytes(slot[48..52].try_into().unwrap()) as usize;
+        let length = u32::from_le_bytes(slot[36..40].try_into().unwrap()) as usize;
         let records = &chunk[..length.min(SEED_BYTES)];
         let input = [checkpoint.as_bytes(), &journal[..HEAD_BYTES], slot, records].concat();
         fixture::add_seed("journal", &format!("chunk-{index}"), &input);

@@ -13,11 +13,11 @@ use wavetap_trace::schema::TABLES;
 fn add_seeds() {
     let traces = fixture::unpack();
     for table in TABLES {
-        for part in fs::read_dir(traces.path().join("finished").join(table.name)).into_iter().flatten() {
+        for part in
+            fs::read_dir(traces.path().join("finished").join(table.name)).into_iter().flatten()
+        {
+            // It has no seal, with which a changed file would never reach the decoder.
             let mut bytes = fs::read(part.unwrap().path()).unwrap();
-            // With its seal, a changed file would never reach the decoder.
-            let seal = bytes.windows(8).rposition(|window| window == b"wavetap\x01").unwrap();
-            bytes.splice(seal..seal + 16, []);
             bytes.insert(0, table.index as u8);
             fixture::add_seed("trace", table.name, &bytes);
         }

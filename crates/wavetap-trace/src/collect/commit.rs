@@ -9,6 +9,8 @@ use wavetap_model::Ticks;
 use super::retention::{Retention, event_noun};
 use super::state::Checkpoint;
 use super::{Collector, Role, process};
+use crate::inventory::Inventory;
+use crate::schema::TABLES;
 use crate::{Error, PartId, layout};
 
 /// A commit is due when this many chunks wait to be freed. The program maps each of them, so this
@@ -71,8 +73,9 @@ impl Collector {
         self.tables.clock_once(&mut self.state);
 
         let (epoch, retention) = (self.state.epoch, self.state.retention.clone());
+        let parts = self.state.parts.clone();
         if let Err(error) = self.write_epoch() {
-            (self.state.epoch, self.state.retention) = (epoch, retention);
+            (self.state.epoch, self.state.retention, self.state.parts) = (epoch, retention, parts);
             if self.is_owner() {
                 // They would hold the space that the next try needs, which may write others.
                 let _ = layout::remove_parts_after(self.place.root(), self.place.recorder(), epoch);
@@ -117,6 +120,18 @@ impl Collector {
         let parts = self.state.retention.admit(&self.tables, id.epoch, now_ns);
         for part in parts.map_err(io::Error::other).map_err(Error::unwritable(root))? {
             layout::publish_part(root, staging, id, part.batch.table(), &part.bytes)?;
+            self.state.parts.add(part.batch.table(), id.epoch);
+        }
+        for table in TABLES.iter().filter(|table| event_noun(table).is_some()) {
+            self.state.parts.expire(table, self.state.retention.expired_epoch);
+        }
+        if self.state.finished && self.is_owner() {
+            // Readers go by it from the moment that the checkpoint says so.
+            Inventory::Finished { parts: self.state.parts.clone() }.save(
+                root,
+                staging,
+                id.recorder,
+            )?;
         }
         if let Role::Owner { mirror: Some((mirror, _)) } = &mut self.role {
             mirror.forget_freed().map_err(Error::unwritable(&self.place.journal_in_trace()))?;

@@ -9,6 +9,7 @@ use wavetap_journal::Reader;
 use super::retention::event_noun;
 use super::state::Checkpoint;
 use super::{Collector, Place, Role, salvage};
+use crate::inventory::Parts;
 use crate::schema::Table;
 use crate::{Error, JournalState, PartId};
 
@@ -34,6 +35,8 @@ impl fmt::Debug for Leftovers {
 struct Replayed {
     /// The recorder's last committed part.
     committed: PartId,
+    /// Those up to it.
+    listed: Parts,
     expired_epoch: u64,
     state: JournalState,
     parts: TempDir,
@@ -63,6 +66,11 @@ impl Leftovers {
     pub(crate) fn has_expired(&self, table: &Table, part: PartId) -> bool {
         event_noun(table).is_some()
             && self.of(part).is_some_and(|it| part.epoch <= it.expired_epoch)
+    }
+
+    /// By recorder, the parts that its checkpoint lists.
+    pub(crate) fn committed_parts(&self) -> impl Iterator<Item = (u32, Parts)> {
+        self.replayed.iter().map(|it| (it.committed.recorder, it.listed.clone()))
     }
 
     /// Folders that are laid out like a trace, and hold the replayed rows.
@@ -116,7 +124,8 @@ fn replay(place: &Place, checkpoint: &Checkpoint) -> Result<Replayed, Error> {
         collector.adopt_anchors();
         collector.conclude().map(|()| collector.state.retention.expired_epoch)
     })?;
-    Ok(Replayed { committed, expired_epoch, state, parts })
+    let listed = checkpoint.state.parts.clone();
+    Ok(Replayed { committed, listed, expired_epoch, state, parts })
 }
 
 fn without_journal(
@@ -132,7 +141,8 @@ fn without_journal(
     let (parts, ()) =
         in_scratch(place, |into| salvage::write(into, into, next, checkpoint.cloned(), damage))?;
     let state = if damage.is_some() { state_of(place) } else { JournalState::Recording };
-    Ok(Replayed { committed, expired_epoch, state, parts })
+    let listed = checkpoint.map(|it| it.state.parts.clone()).unwrap_or_default();
+    Ok(Replayed { committed, listed, expired_epoch, state, parts })
 }
 
 fn state_of(place: &Place) -> JournalState {

@@ -45,12 +45,17 @@ use self::samples::Samples;
 pub use self::samples::{CpuSample, CpuSampler};
 use self::state::{Checkpoint, State};
 use self::tables::Tables;
+use crate::inventory::Inventory;
 use crate::schema::OmissionRow;
 use crate::{Error, layout};
 
 const SHIP_EVERY: Duration = Duration::from_secs(1);
 /// How long lossless writers wait for the collector that takes over from another.
 const HAND_OVER_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The pages of a journal reach the disk in any order, and its chunks are used many times.
+const RESTARTED: &str = "the machine restarted before the journal was folded; if it crashed or lost \
+                         power, the latest records may be missing or repeated";
 
 /// Reads one journal, and writes its rows into a trace.
 pub struct Collector {
@@ -94,6 +99,7 @@ impl Collector {
         state.naming = settings.naming;
         let mut collector = Self::owning(journal, place, state, Tables::default())?;
         collector.checkpoint()?;
+        Inventory::Begun.save(root, collector.place.folder(), collector.place.recorder())?;
         Ok(collector)
     }
 
@@ -309,6 +315,9 @@ impl Collector {
         self.poll()?;
         if self.has_hidden_chunks(opened) {
             self.lose("records", decode::DAMAGED);
+        }
+        if self.state.has_restarted() {
+            self.lose("records", RESTARTED);
         }
         let is_final = self.is_owner();
         process::close_all(&mut self.state, &mut self.tables, is_final, |process| {

@@ -34,8 +34,12 @@ pub struct Place {
 
 impl Place {
     fn new(root: &Path, recorder: u32) -> Self {
-        let folder = root.join(JOURNALS).join(recorder.to_string());
+        let folder = root.join(Self::folder_in_trace(recorder));
         Self { root: root.into(), recorder, folder, local: None }
+    }
+
+    pub(crate) fn folder_in_trace(recorder: u32) -> PathBuf {
+        Path::new(JOURNALS).join(recorder.to_string())
     }
 
     pub(super) fn create(root: &Path, local: Option<&Path>) -> Result<Self, Error> {

@@ -6,7 +6,8 @@ use std::path::Path;
 use super::state::Checkpoint;
 use super::tables::Tables;
 use super::{Place, commit, process};
-use crate::schema::TABLES;
+use crate::inventory::Inventory;
+use crate::schema::{TABLES, Table};
 use crate::{Error, PartId, layout};
 
 /// Writes one epoch into `root`: all that the checkpoint holds open, and `damage` as a loss.
@@ -54,7 +55,11 @@ impl Place {
             epoch = ours.map(|part| part.epoch).fold(epoch, u64::max);
         }
         let id = PartId { recorder, epoch: epoch.saturating_add(1) };
+        let mut parts = checkpoint.as_ref().map(|it| it.state.parts.clone()).unwrap_or_default();
         write(self.root(), self.folder(), id, checkpoint, Some(cause))?;
+        let has_part = |table: &&&Table| self.root().join(table.name).join(id.file_name()).exists();
+        TABLES.iter().filter(has_part).for_each(|table| parts.add(table, id.epoch));
+        Inventory::Finished { parts }.save(self.root(), self.folder(), recorder)?;
         let aside = self.folder().with_extension("damaged");
         fs::rename(self.folder(), &aside).map_err(Error::unwritable(&aside))?;
         layout::remove_placeholders(self.root())

@@ -16,6 +16,7 @@ use super::place::{Local, Place};
 use super::process::{Process, Program};
 use super::retention::Retention;
 use super::tables::Tables;
+use crate::inventory::Parts;
 use crate::{Error, Name, Names};
 
 const MAX_CHECKPOINT_BYTES: u64 = 1 << 30;
@@ -52,6 +53,12 @@ pub(super) struct State {
     pub(super) chunks_met: u64,
     #[serde(default)]
     pub(super) retention: Retention,
+    /// Those that are committed and have not expired.
+    #[serde(default)]
+    pub(super) parts: Parts,
+    /// Tells the host's boot during the recording from any other.
+    #[serde(default)]
+    boot_id: Option<String>,
 }
 
 /// How far a chunk has been read.
@@ -75,14 +82,13 @@ pub(super) struct ChunkContext {
 
 impl State {
     pub(super) fn new(place: &Place, journal_id: u64, timeline: Timeline) -> Self {
-        let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         Self {
             journal_id,
             local: place.local().cloned(),
             recorder: place.recorder(),
             epoch: 0,
             finished: false,
-            host: host.trim().to_owned(),
+            host: kernel_says("hostname").unwrap_or_default(),
             clock_is_listed: false,
             timeline,
             devices: DeviceNumbers::of_this_host(),
@@ -95,7 +101,16 @@ impl State {
             dropped: Default::default(),
             chunks_met: 0,
             retention: Retention::default(),
+            parts: Parts::default(),
+            boot_id: kernel_says("random/boot_id"),
         }
+    }
+
+    /// Whether this is the recorder's host, and it has restarted since.
+    pub(super) fn has_restarted(&self) -> bool {
+        let boots = self.boot_id.clone().zip(kernel_says("random/boot_id"));
+        boots.is_some_and(|(then, now)| then != now)
+            && kernel_says("hostname").is_some_and(|host| host == self.host)
     }
 
     /// From where `chunk` must be read; `None` if it has nothing new.
@@ -203,6 +218,10 @@ impl Checkpoint {
         place.follow(&checkpoint.state);
         Ok(Some(checkpoint).filter(|checkpoint| !checkpoint.state.finished))
     }
+}
+
+fn kernel_says(name: &str) -> Option<String> {
+    Some(fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().to_owned())
 }
 
 fn checksum(bytes: &[u8]) -> String {

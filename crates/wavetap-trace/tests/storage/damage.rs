@@ -1,5 +1,5 @@
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use wavetap_trace::schema::SAMPLES;
@@ -69,4 +69,34 @@ fn damage_in_a_part_without_a_seal_shows_before_any_scan() {
         let rows: usize = trace.scan(SAMPLES, &columns).map(|rows| rows.unwrap().len()).sum();
         assert!(rows == 60 || !trace.damage().is_empty(), "byte {position}");
     }
+}
+
+fn damage(root: &Path) -> Vec<String> {
+    Trace::open(root).unwrap().damage().iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn each_recorder_answers_for_its_own_parts() {
+    let (_folder, root, part, _) = small_trace();
+    let (list, other) = (root.join("_recorder-0.json"), root.join("samples/r7-000001.parquet"));
+    fs::copy(&part, &other).unwrap();
+    fs::copy(&list, root.join("_recorder-7.json")).unwrap();
+    assert_eq!(damage(&root), [""; 0]);
+    fs::remove_file(other).unwrap();
+    assert_eq!(damage(&root), ["samples/r7-000001.parquet is missing"]);
+}
+
+#[test]
+fn a_list_of_parts_may_be_damaged_or_absent() {
+    let (_folder, root, part, _) = small_trace();
+    let list = root.join("_recorder-0.json");
+    let runs = format!("[[1,{0}],[0,{0}],[9,2]]", u64::MAX);
+    fs::write(&list, format!(r#"{{"state":"finished","parts":{{"samples":{runs}}}}}"#)).unwrap();
+    assert!(damage(&root)[0].starts_with("samples/r0-000002.parquet is the first of"));
+    fs::write(&list, "").unwrap();
+    assert!(damage(&root)[0].starts_with("_recorder-0.json cannot be read"));
+    fs::remove_file(list).unwrap();
+    assert_eq!(damage(&root), [""; 0]);
+    fs::remove_file(part).unwrap();
+    assert_eq!(damage(&root), ["samples has lost all its files"]);
 }

@@ -1,14 +1,14 @@
 //! `wavetap query`: runs one SQL statement and prints its rows as they come.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
-use wavetap_analysis::Verdict;
 
 use crate::exit::Status;
+use crate::input::Caveat;
 use crate::output::rows::{Format, Printer};
 use crate::sql;
 
@@ -30,7 +30,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<Status> {
     let trace = crate::input::open(&args.trace)?;
-    let is_complete = Verdict::of(&trace)?.is_complete();
+    let caveat = Caveat::of(&trace)?;
     let database = sql::connect(trace)?;
     let mut statement = sql::prepare(&database, &args.sql)?;
     let names: Vec<String> = statement.column_names().map(Into::into).collect();
@@ -49,10 +49,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
         next = rows.next().map_err(explain)?;
     }
     printer.finish()?;
-    if !is_complete {
-        writeln!(io::stderr(), "wavetap: this trace is incomplete; `wavetap check` says why")?;
-    }
-    Ok(Status::FINE)
+    Ok(caveat.tell())
 }
 
 fn values<'a>(row: &'a Row) -> impl Iterator<Item = ValueRef<'a>> {

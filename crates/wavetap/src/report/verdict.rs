@@ -29,7 +29,8 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, path: &Path, most_loss
         JournalState::Abandoned => {
             page.paragraph(
                 "  The collector died, or could not write, and left its journal. wavetap's \
-                 commands see everything that was recorded, but outside readers see only a part until you run:",
+                 commands see everything that was recorded, but outside readers see only a part \
+                 until you run:",
             );
             page.command("finish", path, "");
         }

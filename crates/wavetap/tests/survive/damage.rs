@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use crate::profiled::{Job, Run};
 use crate::{ACCOUNT, check, numbers, steps};
 
@@ -66,4 +68,59 @@ fn an_unreadable_journal_leaves_the_commits_and_can_be_given_up() {
         }
         assert!(folder.with_extension("damaged").join("journal").exists());
     }
+}
+
+#[track_caller]
+fn assert_incomplete(run: &Run, cause: &str) {
+    let (status, words) = check(&run.trace());
+    assert!(status == 3 && words.contains(cause), "{words}");
+}
+
+#[test]
+fn a_deleted_part_or_table_is_named() {
+    let Some((run, mut record)) = steps("--lossless --journal-size 1", "noise:a:3000") else {
+        return;
+    };
+    assert!(record.status().unwrap().success());
+    let markers = run.trace().join("markers");
+    let mut parts =
+        Vec::from_iter(fs::read_dir(&markers).unwrap().map(|it| it.unwrap().file_name()));
+    parts.sort();
+    for part in &parts {
+        fs::rename(markers.join(part), run.path("aside")).unwrap();
+        assert_incomplete(&run, &format!("markers/{} is missing", part.display()));
+        fs::rename(run.path("aside"), markers.join(part)).unwrap();
+    }
+    assert_eq!(check(&run.trace()).0, 0);
+    fs::remove_dir_all(markers).unwrap();
+    assert_incomplete(&run, &format!("is the first of {} missing parts", parts.len()));
+}
+
+#[test]
+fn a_part_that_is_deleted_before_the_end_is_missed_after_it() {
+    let Some(run) = abandoned() else { return };
+    let parts = fs::read_dir(run.trace().join("markers")).unwrap().map(|it| it.unwrap().path());
+    fs::remove_file(parts.filter(|it| !it.ends_with("empty.parquet")).min().unwrap()).unwrap();
+    assert_incomplete(&run, ".parquet is missing");
+    run.wavetap("finish");
+    assert_incomplete(&run, ".parquet is missing");
+}
+
+#[test]
+fn a_deleted_journal_does_not_pass_for_a_folded_one() {
+    let Some(run) = abandoned() else { return };
+    fs::remove_dir_all(run.trace().join("_journal")).unwrap();
+    assert_incomplete(&run, "_journal/0 is missing, and its recorder never finished");
+}
+
+#[test]
+fn a_journal_from_before_a_restart_is_not_trusted_to_be_whole() {
+    let Some(run) = abandoned() else { return };
+    assert!(!check(&run.trace()).1.contains("restarted"));
+    let path = run.trace().join("_journal/0/checkpoint.json");
+    let mut checkpoint: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    checkpoint.as_object_mut().unwrap().remove("checksum").unwrap();
+    checkpoint["state"]["boot_id"] = "another".into();
+    fs::write(path, checkpoint.to_string()).unwrap();
+    assert_incomplete(&run, "the machine restarted before the journal was folded");
 }

@@ -6,6 +6,7 @@ mod faults;
 mod pressure;
 #[path = "../profiled/mod.rs"]
 mod profiled;
+mod version_1;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -48,7 +49,12 @@ fn report(trace: &Path) -> Value {
 /// The one row of the answer.
 #[track_caller]
 fn numbers<const N: usize>(run: &Run, sql: &str) -> [u64; N] {
-    let rows = run.rows(sql);
-    let cells = rows[0].split(',').map(|cell| cell.parse::<f64>().unwrap() as u64);
+    let mut query = wavetap();
+    let output =
+        query.arg("query").arg(run.trace()).args([sql, "--format", "csv"]).output().unwrap();
+    // Damage gives 3.
+    assert!(matches!(output.status.code(), Some(0 | 3)), "{output:?}");
+    let row = str::from_utf8(&output.stdout).unwrap().lines().nth(1).unwrap();
+    let cells = row.split(',').map(|cell| cell.parse::<f64>().unwrap() as u64);
     Vec::from_iter(cells).try_into().unwrap()
 }

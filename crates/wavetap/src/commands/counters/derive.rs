@@ -8,9 +8,10 @@ use anyhow::Result;
 use rusqlite::types::ValueRef;
 use wavetap_analysis::counters::{Derivation, Derived, Refusal};
 use wavetap_counters::Error;
-use wavetap_trace::schema::{COUNTERS, Kind, LOSSES};
+use wavetap_trace::schema::{COUNTERS, Kind};
 
 use crate::exit::{Failure, Status, note};
+use crate::input::Caveat;
 use crate::output::rows::{Format, Printer};
 
 /// Compute new metrics from the counters in a trace
@@ -65,10 +66,7 @@ pub(crate) fn run(args: Args) -> Result<Status> {
     for name in mixed {
         note(format_args!("`{name}` is mixed from passes where its `pass` is NULL"));
     }
-    if trace.rows(LOSSES) > 0 {
-        note("this trace is incomplete; `wavetap check` says why");
-    }
-    Ok(Status::FINE)
+    Ok(Caveat::of(&trace)?.tell())
 }
 
 /// Fails if no device can compute the metric `name`, and else names those that cannot.
