@@ -167,7 +167,8 @@ impl<T: Spill> Items<'_, T> {
     }
 }
 
-fn explain(error: io::Error) -> io::Error {
+/// Says where rows were being sorted, and what to do.
+pub fn explain(error: io::Error) -> io::Error {
     let folder = std::env::temp_dir();
     let message = format!(
         "cannot sort rows in {}: {error}\nSet TMPDIR to a writable folder with free space.",
@@ -177,9 +178,12 @@ fn explain(error: io::Error) -> io::Error {
 }
 
 /// A position of its own in a shared file, so that any number of runs take one descriptor.
-struct ReadAt<'a> {
-    file: &'a File,
-    offset: u64,
+#[derive(Debug)]
+pub struct ReadAt<'a> {
+    /// The file.
+    pub file: &'a File,
+    /// Where the next read begins.
+    pub offset: u64,
 }
 
 impl Read for ReadAt<'_> {

@@ -2,11 +2,18 @@
 //!
 //! Internal to wavetap: nothing here is a stable interface.
 
+pub mod chrome;
+mod extent;
+mod flows;
 pub mod import;
+pub mod otf2;
 pub mod perfetto;
 pub mod rocpd;
 pub mod rocprof;
 mod roster;
+mod timeline;
+
+pub use extent::extent_ns;
 
 /// A failure to export a trace. As with [`wavetap_trace::Error`], a second line is the next step.
 #[derive(Debug, thiserror::Error)]
@@ -20,9 +27,9 @@ pub enum Error {
     /// The database cannot be written.
     #[error("cannot write the database: {0}\nGive -o a file in a folder that has free space.")]
     Database(rusqlite::Error),
-    /// Perfetto would drop the row without a trace of it in the timeline.
+    /// Perfetto would drop the row without a word, and OTF2's times have no sign.
     #[error(
-        "a row of {table} has the time {time_ns} ns, and Perfetto takes no negative times\n\
+        "a row of {table} has the time {time_ns} ns, and this format takes no negative times\n\
          Check that row and the table `clocks` with `wavetap query`."
     )]
     NegativeTime {

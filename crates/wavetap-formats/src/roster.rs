@@ -60,7 +60,7 @@ pub(crate) struct Roster {
     /// By host and number.
     pub(crate) devices: BTreeMap<(Text, i64), Device>,
     pub(crate) is_complete: bool,
-    clocks: Clocks,
+    pub(crate) clocks: Clocks,
 }
 
 impl Roster {

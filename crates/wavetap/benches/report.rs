@@ -1,4 +1,4 @@
-//! Times `report` and `export` on traces shaped like a training loop, beside DuckDB.
+//! Times `report` on traces shaped like a training loop, beside DuckDB.
 
 use std::mem::MaybeUninit;
 use std::path::Path;
@@ -55,12 +55,8 @@ fn main() -> Result<()> {
             reference.trim().split_once(' ').context("DuckDB said nothing")?;
         ensure!(total_ns.to_string() == expected, "the kernels' totals differ");
 
-        let export = measure(["export", "--format=perfetto"], &trace, &out)?;
-        let (seconds, megabytes) = (seconds.parse::<f64>()?, fs::metadata(&out)?.len() / 1_000_000);
-        println!(
-            "{records:>8} records  report {report}  DuckDB {seconds:.2} s  \
-             export {export}, a file of {megabytes} MB"
-        );
+        let seconds = seconds.parse::<f64>()?;
+        println!("{records:>8} records  report {report}  DuckDB {seconds:.2} s");
     }
     Ok(())
 }

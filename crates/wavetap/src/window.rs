@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
 use regex_lite::Regex;
-use wavetap_analysis::{Clocks, for_each_row};
-use wavetap_trace::schema::{ALLOCATIONS, API_CALLS, COPIES, KERNELS, MARKERS, PROCESSES, SAMPLES};
-use wavetap_trace::{Error, Selection, Trace, Window};
+use wavetap_formats::extent_ns;
+use wavetap_trace::schema::MARKERS;
+use wavetap_trace::{Selection, Trace, Window};
 
 use crate::exit::Failure;
 
@@ -122,24 +122,4 @@ impl WindowArgs {
         }
         Ok(found)
     }
-}
-
-/// The first and the last time of any process or event, on the common clock.
-pub(crate) fn extent_ns(trace: &Trace) -> Result<Option<RangeInclusive<i64>>, Error> {
-    let clocks = Clocks::of(trace)?;
-    let (mut first_ns, mut last_ns) = (i64::MAX, i64::MIN);
-    let spans = [PROCESSES, KERNELS, COPIES, API_CALLS, MARKERS]
-        .map(|table| (table, &["host", "start_ns", "end_ns"][..]));
-    let instants = [ALLOCATIONS, SAMPLES].map(|table| (table, &["host", "time_ns"][..]));
-    for (table, columns) in spans.into_iter().chain(instants) {
-        for_each_row(trace, table, columns, |row| {
-            let offset_ns = clocks.offset_ns(&row.text("host"));
-            for time_ns in columns[1..].iter().filter_map(|column| row.int(column)) {
-                let time_ns = time_ns.saturating_add(offset_ns);
-                (first_ns, last_ns) = (first_ns.min(time_ns), last_ns.max(time_ns));
-            }
-            Ok::<_, Error>(())
-        })?;
-    }
-    Ok((first_ns <= last_ns).then_some(first_ns..=last_ns))
 }

@@ -9,8 +9,9 @@ use wavetap_trace::Trace;
 use wavetap_trace::schema::SAMPLES;
 
 use super::packets::{Packets, Scope};
-use super::tracks::{Tracks, known};
+use super::tracks::Tracks;
 use crate::Error;
+use crate::timeline::known;
 
 /// Writes the tracks and their values. Perfetto sorts those by time itself.
 pub(super) fn write<W: Write>(

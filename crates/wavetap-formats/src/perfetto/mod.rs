@@ -1,165 +1,135 @@
 //! Writes a trace as Perfetto's protobuf track events.
+//!
+//! Perfetto sorts events by time, and keeps the file's order among equal times. A track's further
+//! lanes are tracks of the same name, which the UI draws as more rows of the first.
 
 mod counters;
-mod flows;
 mod packets;
 mod protobuf;
-mod sources;
-mod timeline;
 mod tracks;
 
-use std::borrow::Cow;
-use std::cmp::Reverse;
-use std::io::Write;
+use std::io::{self, Write};
 
-use wavetap_analysis::sorter::Sorter;
-use wavetap_analysis::{Clocks, Row, for_each_row};
-use wavetap_trace::Trace;
-use wavetap_trace::schema::{Column, Kind, PROCESSES};
+use wavetap_analysis::Clocks;
+use wavetap_trace::{Rows, Texts, Trace};
 
-use self::flows::Flows;
-use self::packets::{Argument, Packets};
+use self::packets::{ArgumentHead, Dictionary, Packets};
 use self::protobuf::Message;
-use self::sources::{Role, SOURCES, Source};
-use self::timeline::{END_OF_TRACE, Slice};
-use self::tracks::{Place, Tracks, process_of};
+use self::tracks::Tracks;
 use crate::Error;
+use crate::flows::Flows;
+use crate::timeline::{
+    self, Argument, Canvas, Ints, Role, SORT_BUDGET_BYTES, Source, Track, label,
+};
 
-/// Slices beyond this wait in a temporary file.
-const SORT_BUDGET_BYTES: usize = 32 << 20;
-
-/// Writes `trace` to `out`, which should be buffered.
-pub fn export(trace: &Trace, out: impl Write) -> Result<(), Error> {
-    export_within(trace, out, SORT_BUDGET_BYTES, false)
+/// Writes `trace` to `out`.
+pub fn export(trace: &Trace, mut out: impl Write) -> Result<(), Error> {
+    export_within(trace, &mut out, SORT_BUDGET_BYTES, false)
 }
 
 /// As [`export`], with work on the track of its hardware queue, where that is known.
-pub fn export_by_queue(trace: &Trace, out: impl Write) -> Result<(), Error> {
-    export_within(trace, out, SORT_BUDGET_BYTES, true)
+pub fn export_by_queue(trace: &Trace, mut out: impl Write) -> Result<(), Error> {
+    export_within(trace, &mut out, SORT_BUDGET_BYTES, true)
 }
 
 fn export_within(
     trace: &Trace,
-    out: impl Write,
+    out: &mut dyn Write,
     budget_bytes: usize,
     by_queue: bool,
 ) -> Result<(), Error> {
     let mut export = Export {
-        by_queue,
         packets: Packets::new(out)?,
-        clocks: Clocks::of(trace)?,
         tracks: Tracks::new(trace)?,
         flows: Flows::default(),
-        slices: Sorter::new(budget_bytes),
         details: Message::default(),
-        last_ns: 0,
     };
-    for_each_row(trace, PROCESSES, &["host", "end_ns"], |row| {
-        let offset_ns = export.clocks.offset_ns(&row.text("host"));
-        let end_ns = row.int("end_ns").map_or(0, |time| time.saturating_add(offset_ns));
-        export.last_ns = export.last_ns.max(end_ns);
-        Ok::<_, Error>(())
-    })?;
-    for source in &SOURCES {
-        let columns = source.table.columns;
-        let names: Vec<_> = columns.iter().map(|column| column.name).collect();
-        let is_argument =
-            |it: &&Column| it.name != source.name && !source.placing.contains(&it.name);
-        let arguments: Vec<_> = columns.iter().filter(is_argument).collect();
-        for_each_row(trace, source.table, &names, |row| export.add(source, &arguments, row))?;
-    }
-    timeline::write(export.slices, &export.tracks.list, export.last_ns, &mut export.packets)?;
-    counters::write(trace, &export.clocks, &mut export.tracks, &mut export.packets)?;
+    let clocks = Clocks::of(trace)?;
+    timeline::draw(trace, &clocks, &mut export, budget_bytes, by_queue)?;
+    counters::write(trace, &clocks, &mut export.tracks, &mut export.packets)?;
     Ok(export.packets.flush()?)
 }
 
 struct Export<W> {
-    by_queue: bool,
     packets: Packets<W>,
-    clocks: Clocks,
     tracks: Tracks,
     flows: Flows,
-    slices: Sorter<Slice>,
     details: Message,
-    /// The latest time so far.
-    last_ns: i64,
 }
 
-impl<W: Write> Export<W> {
-    fn add(&mut self, source: &Source, arguments: &[&Column], row: Row) -> Result<(), Error> {
-        let marker_kind = if source.role == Role::Marker { row.str("kind") } else { None };
-        let (start, end) = match (source.role, marker_kind) {
-            (Role::Allocation, _) => ("time_ns", "time_ns"),
-            (_, Some("mark")) => ("start_ns", "start_ns"),
-            _ => ("start_ns", "end_ns"),
-        };
-        let is_instant = start == end;
-        let name = row.str(source.name).unwrap_or("(unnamed)");
-        let times = (self.time(source, row, start)?, self.time(source, row, end)?);
-        let unfinished = || Cow::Owned(format!("{name} (unfinished)"));
-        let (name, start_ns, end_ns) = match times {
-            (Some(start), Some(end)) if start <= end => (name.into(), start, end),
-            (Some(start), None) => (unfinished(), start, END_OF_TRACE),
-            (Some(time), Some(_)) | (None, Some(time)) => (unfinished(), time, time),
-            (None, None) => (unfinished(), END_OF_TRACE, END_OF_TRACE),
-        };
+/// Texts are given by their ids.
+struct Batch<'a> {
+    role: Role,
+    category: u64,
+    names: &'a Texts,
+    name_ids: Vec<u64>,
+    arguments: Vec<(ArgumentHead, Argument<'a>)>,
+    processes: Ints<'a>,
+    correlation_ids: Ints<'a>,
+}
 
-        let (place, level) = match (source.role, marker_kind) {
-            (Role::Work, _) if self.by_queue && row.int("queue").is_some() => {
-                (Place::Queue { device: row.int("device"), queue: row.int("queue") }, 0)
-            }
-            (Role::Work, _) => {
-                (Place::Stream { device: row.int("device"), stream: row.int("stream") }, 0)
-            }
-            (_, Some("start_end")) => (Place::Ranges(row.int("tid")), 0),
-            _ if is_instant => (Place::Thread(row.int("tid")), i64::MAX),
-            // Of slices with equal times, ranges enclose calls, and the earlier call the later.
-            (Role::Call, _) => {
-                (Place::Thread(row.int("tid")), row.int("correlation_id").unwrap_or(0))
-            }
-            _ => (
-                Place::Thread(row.int("tid")),
-                row.int("depth").unwrap_or(0).saturating_add(i64::MIN),
-            ),
-        };
-        let track = self.tracks.index(row, place, &mut self.packets)?;
+impl<W: Write> Canvas for Export<W> {
+    type Batch<'a> = Batch<'a>;
 
-        let launch = |role| (source.role == role).then(|| row.int("correlation_id")).flatten();
-        let incoming = launch(Role::Work).map(|id| self.flows.work(process_of(row), id));
-        let outgoing = launch(Role::Call).map(|id| self.flows.call(process_of(row), id));
-        self.packets.describe(
-            self.details.clear(),
-            (source.category, &name),
-            arguments.iter().filter_map(|column| Some((column.name, argument(row, column)?))),
-            incoming.into_iter().chain(outgoing.into_iter().flatten()),
-        )?;
-        Ok(self.slices.push(Slice {
-            start_ns,
-            on_device: source.role == Role::Work,
-            end_ns: Reverse(end_ns),
-            level,
-            track,
-            details: self.details.bytes().into(),
-        })?)
+    fn batch<'a>(&mut self, source: &'static Source, rows: &'a Rows) -> io::Result<Batch<'a>> {
+        let (packets, names) = (&mut self.packets, source.names(rows));
+        let arguments =
+            source.arguments(rows, |it| packets.intern(Dictionary::ArgumentTexts, it))?;
+        let arguments = arguments.into_iter().map(|(name, it)| Ok((packets.head(name, &it)?, it)));
+        let arguments = arguments.collect::<io::Result<_>>()?;
+        let name_ids = names.distinct().iter().map(|name| packets.intern(Dictionary::Names, name));
+        Ok(Batch {
+            role: source.role,
+            name_ids: name_ids.collect::<io::Result<_>>()?,
+            category: packets.intern(Dictionary::Categories, source.category)?,
+            names,
+            arguments,
+            processes: source.ints(rows, "process"),
+            correlation_ids: source.ints(rows, "correlation_id"),
+        })
     }
 
-    /// The time in `column` on the common clock.
-    fn time(&mut self, source: &Source, row: Row, column: &str) -> Result<Option<i64>, Error> {
-        let Some(time_ns) = row.int(column) else { return Ok(None) };
-        let time_ns = time_ns.saturating_add(self.clocks.offset_ns(&row.text("host")));
-        if time_ns < 0 {
-            return Err(Error::NegativeTime { table: source.table.name, time_ns });
+    fn describe(
+        &mut self,
+        batch: &mut Batch,
+        row: usize,
+        is_unfinished: bool,
+    ) -> io::Result<&[u8]> {
+        let name = match batch.names.codes()[row] {
+            Some(code) if !is_unfinished => batch.name_ids[code as usize],
+            _ => self
+                .packets
+                .intern(Dictionary::Names, &label(batch.names.get(row), is_unfinished))?,
+        };
+        let details = self.details.clear().title(batch.category, name);
+        for (head, values) in &batch.arguments {
+            if let Some(value) = values.get(row) {
+                details.argument(*head, value);
+            }
         }
-        self.last_ns = self.last_ns.max(time_ns);
-        Ok(Some(time_ns))
+        let process = batch.processes.get(row).unwrap_or(0);
+        match (batch.role, batch.correlation_ids.get(row)) {
+            (Role::Work, Some(id)) => details.flow(self.flows.work(process, id)),
+            (Role::Call, Some(id)) => self.flows.call(process, id).for_each(|it| details.flow(it)),
+            _ => {}
+        }
+        Ok(details.bytes())
     }
-}
 
-fn argument<'a>(row: Row<'a>, column: &Column) -> Option<Argument<'a>> {
-    match column.kind {
-        Kind::Text => row.str(column.name).map(Argument::Text),
-        _ if column.name == "address" => row.int(column.name).map(Argument::Address),
-        _ => row.int(column.name).map(Argument::Integer),
+    fn track(&mut self, track: Track) -> io::Result<Option<u64>> {
+        self.tracks.declare(track, &mut self.packets)
+    }
+
+    fn lane(&mut self, track: usize) -> io::Result<u64> {
+        self.tracks.lane(track, &mut self.packets)
+    }
+
+    fn begin(&mut self, lane: u64, time_ns: i64, details: &[u8]) -> io::Result<()> {
+        self.packets.begin(lane, time_ns, details)
+    }
+
+    fn end(&mut self, lane: u64, time_ns: i64) -> io::Result<()> {
+        self.packets.end(lane, time_ns)
     }
 }
 

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use foldhash::HashMap;
 
 use super::protobuf::Message;
+use crate::timeline::Argument;
 
 const TRACE_PACKET: u32 = 1;
 
@@ -55,7 +56,7 @@ mod annotation {
 
 /// A dictionary of `InternedData`, as its field number. All have entries of the same shape.
 #[derive(Clone, Copy)]
-enum Dictionary {
+pub(super) enum Dictionary {
     Categories = 1,
     Names = 2,
     ArgumentNames = 3,
@@ -65,12 +66,34 @@ enum Dictionary {
 const ENTRY_IID: u32 = 1;
 const ENTRY_TEXT: u32 = 2;
 
-/// The value of a slice's argument.
+/// Packets are handed to the writer once they fill this.
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// What the values of an argument share: the id of its name, and their field.
 #[derive(Clone, Copy)]
-pub(super) enum Argument<'a> {
-    Integer(i64),
-    Address(i64),
-    Text(&'a str),
+pub(super) struct ArgumentHead {
+    name: u64,
+    field: u32,
+}
+
+/// The details of a slice: all that it has besides its track and its times.
+impl Message {
+    #[inline]
+    pub(super) fn title(&mut self, category: u64, name: u64) -> &mut Self {
+        self.uint(event::CATEGORY_IID, category).uint(event::NAME_IID, name)
+    }
+
+    #[inline]
+    pub(super) fn argument(&mut self, ArgumentHead { name, field }: ArgumentHead, value: u64) {
+        self.nested(event::ANNOTATION, |argument| {
+            argument.uint(annotation::NAME_IID, name).uint(field, value);
+        });
+    }
+
+    #[inline]
+    pub(super) fn flow(&mut self, id: u64) {
+        self.fixed64(event::FLOW_ID, id);
+    }
 }
 
 /// What a track stands for.
@@ -130,33 +153,13 @@ impl<W: Write> Packets<W> {
         Ok(uuid)
     }
 
-    /// Encodes into `details` all that a slice has besides its track and its times.
-    pub(super) fn describe<'a>(
-        &mut self,
-        details: &mut Message,
-        (category, name): (&str, &str),
-        arguments: impl Iterator<Item = (&'a str, Argument<'a>)>,
-        flows: impl Iterator<Item = u64>,
-    ) -> io::Result<()> {
-        details.uint(event::CATEGORY_IID, self.intern(Dictionary::Categories, category)?);
-        details.uint(event::NAME_IID, self.intern(Dictionary::Names, name)?);
-        for (name, value) in arguments {
-            let name = self.intern(Dictionary::ArgumentNames, name)?;
-            let (field, value) = match value {
-                Argument::Integer(value) => (annotation::INT, value as u64),
-                Argument::Address(value) => (annotation::POINTER, value as u64),
-                Argument::Text(text) => {
-                    (annotation::TEXT_IID, self.intern(Dictionary::ArgumentTexts, text)?)
-                }
-            };
-            details.nested(event::ANNOTATION, |argument| {
-                argument.uint(annotation::NAME_IID, name).uint(field, value);
-            });
-        }
-        for flow in flows {
-            details.fixed64(event::FLOW_ID, flow);
-        }
-        Ok(())
+    pub(super) fn head(&mut self, name: &str, values: &Argument) -> io::Result<ArgumentHead> {
+        let field = match values {
+            Argument::Text { .. } => annotation::TEXT_IID,
+            Argument::Integer(_) if name.ends_with("address") => annotation::POINTER,
+            Argument::Integer(_) => annotation::INT,
+        };
+        Ok(ArgumentHead { name: self.intern(Dictionary::ArgumentNames, name)?, field })
     }
 
     pub(super) fn begin(&mut self, track: u64, time_ns: i64, details: &[u8]) -> io::Result<()> {
@@ -179,6 +182,8 @@ impl<W: Write> Packets<W> {
     }
 
     pub(super) fn flush(&mut self) -> io::Result<()> {
+        self.out.write_all(self.buffer.bytes())?;
+        self.buffer.clear();
         self.out.flush()
     }
 
@@ -194,7 +199,8 @@ impl<W: Write> Packets<W> {
         })
     }
 
-    fn intern(&mut self, dictionary: Dictionary, text: &str) -> io::Result<u64> {
+    /// The id of a text, which is defined at its first use.
+    pub(super) fn intern(&mut self, dictionary: Dictionary, text: &str) -> io::Result<u64> {
         let bit = 1 << dictionary as u32;
         let (id, dictionaries) = match self.interned.get(text) {
             Some(&(id, dictionaries)) if dictionaries & bit != 0 => return Ok(id),
@@ -213,9 +219,9 @@ impl<W: Write> Packets<W> {
     }
 
     fn write(&mut self, fill: impl FnOnce(&mut Message) -> &mut Message) -> io::Result<()> {
-        self.buffer.clear().nested(TRACE_PACKET, |fields| {
+        self.buffer.nested(TRACE_PACKET, |fields| {
             fill(fields).uint(packet::SEQUENCE_ID, 1);
         });
-        self.out.write_all(self.buffer.bytes())
+        if self.buffer.bytes().len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
     }
 }

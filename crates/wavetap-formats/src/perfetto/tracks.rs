@@ -8,31 +8,15 @@ use wavetap_trace::schema::{DEVICES, PROCESSES, THREADS};
 use wavetap_trace::{Error, Trace};
 
 use super::packets::{Packets, Scope};
-use super::timeline::Track;
+use crate::timeline::{Place, Track, known};
 
 /// Linux gives out no id above this.
 const PID_MAX_LIMIT: i32 = 1 << 22;
 
-/// Where in its process a row is drawn.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Place {
-    Thread(Option<i64>),
-    /// The start/end ranges that a thread began. They are not part of its call stack.
-    Ranges(Option<i64>),
-    Stream {
-        device: Option<i64>,
-        stream: Option<i64>,
-    },
-    Queue {
-        device: Option<i64>,
-        queue: Option<i64>,
-    },
-}
-
 #[derive(Default)]
 pub(super) struct Tracks {
-    pub(super) list: Vec<Track>,
-    indices: HashMap<(i64, Place), u32>,
+    /// For each of the timeline's tracks, the parent and the name of its lanes.
+    lanes: Vec<(u64, String)>,
     /// The uuid and the pid that Perfetto knows each process by.
     processes: HashMap<i64, (u64, i32)>,
     ids: Ids,
@@ -62,42 +46,39 @@ impl Tracks {
         Ok(this)
     }
 
-    /// The position in `list` of the track for `row`.
-    pub(super) fn index(
+    /// Adds the timeline's next track, and for a thread gives its uuid.
+    pub(super) fn declare(
         &mut self,
-        row: Row,
-        place: Place,
+        Track { host, pid, process, place }: Track,
         packets: &mut Packets<impl Write>,
-    ) -> io::Result<u32> {
-        let process = process_of(row);
-        if let Some(&index) = self.indices.get(&(process, place)) {
-            return Ok(index);
-        }
-        let (parent, pid) = self.process(row.str("host"), row.int("pid"), process, packets)?;
-        let track = match place {
+    ) -> io::Result<Option<u64>> {
+        let (parent, pid) = self.process(host.as_deref(), pid, process, packets)?;
+        let (thread, name) = match place {
             Place::Thread(tid) => {
                 let (id, note) = self.ids.claim(process, "tid", tid);
                 let name = format!("{}{note}", self.thread_name(process, tid));
                 let thread = packets.track(Scope::Thread { pid, tid: id }, &name)?;
-                Track { thread: Some(thread), parent: thread, name: format!("{name}, overlapping") }
+                (Some(thread), format!("{name}, overlapping"))
             }
             Place::Ranges(tid) => {
-                let name = format!("{} {}, ranges", self.thread_name(process, tid), known(tid));
-                Track { thread: None, parent, name }
+                (None, format!("{} {}, ranges", self.thread_name(process, tid), known(tid)))
             }
-            Place::Stream { device, stream: number } | Place::Queue { device, queue: number } => {
-                let kind = if matches!(place, Place::Queue { .. }) { "queue" } else { "stream" };
+            Place::Device { device, kind, number } => {
                 let mut name = format!("device {} {kind} {}", known(device), known(number));
-                if let Some(Some(model)) = self.device_names.get(&(row.text("host"), device)) {
+                if let Some(Some(model)) = self.device_names.get(&(host, device)) {
                     name += &format!(" ({model})");
                 }
-                Track { thread: None, parent, name }
+                (None, name)
             }
         };
-        let index = self.list.len() as u32;
-        self.list.push(track);
-        self.indices.insert((process, place), index);
-        Ok(index)
+        self.lanes.push((thread.unwrap_or(parent), name));
+        Ok(thread)
+    }
+
+    /// The uuid of a new lane of the timeline's track with this number.
+    pub(super) fn lane(&self, track: usize, packets: &mut Packets<impl Write>) -> io::Result<u64> {
+        let (parent, name) = &self.lanes[track];
+        packets.track(Scope::Child { parent: *parent }, name)
     }
 
     /// The uuid of the track of a process, and the pid that Perfetto knows it by.
@@ -149,10 +130,6 @@ impl Ids {
     }
 }
 
-pub(super) fn process_of(row: Row) -> i64 {
+fn process_of(row: Row) -> i64 {
     row.int("process").unwrap_or(0)
-}
-
-pub(super) fn known(number: Option<i64>) -> String {
-    number.map_or("?".into(), |number| number.to_string())
 }

@@ -25,7 +25,7 @@ const TABLES: [(&str, &str); 19] = [
     ("info_stream", "nid! pid! name:TEXT"),
     (
         "info_pmc",
-        "nid! pid! agent_id>info_agent target_arch:TEXT event_code instance_id name:TEXT! \
+        "nid! pid! agent_id>info_agent target_arch:TEXT event_code:INT instance_id name:TEXT! \
          symbol:TEXT! description:TEXT long_description:TEXT component:TEXT units:TEXT \
          value_type:TEXT block:TEXT expression:TEXT is_constant is_derived",
     ),

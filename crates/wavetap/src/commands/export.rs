@@ -1,13 +1,13 @@
 //! `wavetap export`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wavetap_analysis::Verdict;
-use wavetap_formats::{Error, perfetto, rocpd};
+use wavetap_formats::{Error, chrome, otf2, perfetto, rocpd};
 
 use crate::exit::Status;
-use crate::output::{build_file, write_file};
+use crate::output::{build_file, build_folder, write_file};
 use crate::report::stores;
 use crate::window::WindowArgs;
 
@@ -19,7 +19,8 @@ pub(crate) struct Args {
     /// The format to write
     #[arg(long, value_enum)]
     format: Format,
-    /// The file to write; for counter-stats, the folder
+    /// The file to write, or for otf2 and counter-stats the folder. Given a folder or a path that
+    /// ends in /, chrome writes a file for each rank
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
     #[command(flatten)]
@@ -32,6 +33,10 @@ enum Format {
     Perfetto,
     /// The SQLite database of rocprofv3, in schema 3
     Rocpd,
+    /// JSON as torch.profiler writes it, for Holistic Trace Analysis
+    Chrome,
+    /// An archive of the Open Trace Format 2, for Vampir
+    Otf2,
     /// A text and a JSON file of statistics for each device and counter
     CounterStats,
     /// rocprofv3's CSV files for each process, with their statistics, in a folder
@@ -49,6 +54,20 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             write_file(&args.output, |out| perfetto::export(&trace, out).map_err(unwrapped))?
         }
         Format::Rocpd => build_file(&args.output, |path| Ok(rocpd::export(&trace, path)?))?,
+        Format::Chrome if names_folder(&args.output) => {
+            build_folder(&args.output, matching(r"^rank--?\d+\.json$"), |folder| {
+                chrome::export_ranks(&trace, folder).map_err(unwrapped)
+            })?
+        }
+        Format::Chrome => {
+            write_file(&args.output, |out| chrome::export(&trace, out).map_err(unwrapped))?
+        }
+        Format::Otf2 => {
+            let is_export = matching(r"^traces(\.otf2|\.def|/\d+\.(def|evt))?$");
+            build_folder(&args.output, is_export, |folder| {
+                otf2::export(&trace, folder, "traces").map_err(unwrapped)
+            })?
+        }
         Format::CounterStats => stores::export(&trace, &args.output)?,
         Format::Csv => crate::output::rocprof::write_csv(&trace, &args.output)?,
         Format::Json => crate::output::rocprof::write_json(&trace, &args.output)?,
@@ -57,6 +76,15 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         writeln!(io::stderr(), "wavetap: the trace is incomplete; `wavetap check` says why")?;
     }
     Ok(Status::FINE)
+}
+
+fn names_folder(path: &Path) -> bool {
+    path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/")
+}
+
+fn matching(pattern: &str) -> impl Fn(&Path) -> bool {
+    let pattern = regex_lite::Regex::new(pattern).expect("a pattern of ours");
+    move |path| pattern.is_match(&path.to_string_lossy())
 }
 
 /// So that a closed pipe is known for one.

@@ -5,6 +5,7 @@ mod counted;
 mod derive;
 mod diff;
 mod explained;
+mod export;
 mod findings;
 mod memory;
 mod stores;

@@ -97,6 +97,14 @@ pub(super) enum Key {
     ElementsOut,
     Dtype,
     Name,
+    // The rest are in wavetap's own exports.
+    Domain,
+    Duration,
+    Freed,
+    Result,
+    Stack,
+    Symbol,
+    Threads,
     #[serde(other)]
     Other,
 }

@@ -104,6 +104,7 @@ impl Reader<'_> {
                 let name: Option<String> = json.value::<Raw>()?.parse();
                 self.host = self.run.out.name(&name.unwrap_or_default())?;
             }
+            crate::chrome::INCOMPLETE => json.skip().and_then(|()| self.run.inherit_loss())?,
             "roctracer_version" => {
                 // That tracer passes on what these calls were given.
                 for call in ["hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel"] {
@@ -146,6 +147,10 @@ impl Reader<'_> {
             ("X", Some(Category::Kernel)) => self.kernel(event)?,
             ("X", Some(it @ (Category::Copy | Category::Memset))) => self.copy(event, it)?,
             ("X", Some(category)) => self.range(event, category)?,
+            ("b", Some(Category::Annotation)) if event.arg(Key::Duration).bare().is_some() => {
+                self.loose_range(event)?;
+            }
+            ("e", Some(Category::Annotation)) => return Ok(()),
             ("i" | "I", Some(Category::Annotation)) => self.mark(event)?,
             ("i" | "I", _) if matches!(event.name(), "[memory]" | "[OutOfMemory]") => {
                 self.memory(event)?;
@@ -192,11 +197,16 @@ impl Reader<'_> {
         Ok(process)
     }
 
+    fn named(&mut self, event: &Event, key: Key) -> Result<Text> {
+        event.text(key).map_or(Ok(None), |text| self.run.out.name(&text))
+    }
+
     fn marker(&mut self, event: &Event, name: &str) -> Result<MarkerRow> {
         Ok(MarkerRow {
             process: self.process(event)?,
             tid: event.tid.int(),
             runtime: self.torch,
+            domain: self.named(event, Key::Domain)?,
             kind: self.push_pop,
             name: self.run.out.name(name)?,
             external_id: event.id(Key::External),
@@ -226,8 +236,19 @@ impl Reader<'_> {
             _ => (Role::Range, None, Key::External),
         };
         let (start_ns, end_ns) = span(event)?;
-        let row = MarkerRow { domain, start_ns, end_ns, ..self.marker(event, &name)? };
+        let row = self.marker(event, &name)?;
+        let row = MarkerRow { domain: domain.or(row.domain), start_ns, end_ns, ..row };
         self.run.marker(role, event.int(order), &row)
+    }
+
+    /// A start/end range of ours, whose beginning says how long it lasts.
+    fn loose_range(&mut self, event: &Event) -> Result<()> {
+        let (start_ns, kind) =
+            (event.ts.time("ts", MICROSECONDS)?, self.run.out.name("start_end")?);
+        let duration_ns = event.arg(Key::Duration).time("duration", MICROSECONDS)?;
+        let end_ns = number::time(i128::from(start_ns) + i128::from(duration_ns));
+        let row = MarkerRow { kind, start_ns, end_ns, ..self.marker(event, event.name())? };
+        self.run.marker(Role::Loose, None, &row)
     }
 
     fn mark(&mut self, event: &Event) -> Result<()> {
@@ -255,6 +276,7 @@ impl Reader<'_> {
             start_ns,
             end_ns,
             correlation_id: event.id(Key::Correlation),
+            result: event.int(Key::Result),
             external_id: event.id(Key::External),
             ..Default::default()
         };
@@ -269,6 +291,7 @@ impl Reader<'_> {
         let operation = match bytes {
             _ if event.name() == "[OutOfMemory]" => "fail",
             Some(..0) => "free",
+            _ if event.int(Key::Freed).is_some() => "free",
             _ => "allocate",
         };
         let row = AllocationRow {
@@ -280,6 +303,7 @@ impl Reader<'_> {
             memory: self.run.out.name(if is_host { "pageable" } else { "device" })?,
             address: event.id(Key::Address),
             bytes: bytes.map(i64::saturating_abs),
+            stack: self.named(event, Key::Stack)?,
             time_ns: event.ts.time("ts", MICROSECONDS)?,
             ..Default::default()
         };

@@ -15,13 +15,18 @@ impl Reader<'_> {
         let (start_ns, end_ns) = span(event)?;
         let [grid_x, grid_y, grid_z] = event.sizes(Key::Grid);
         let [block_x, block_y, block_z] = event.sizes(Key::Block);
+        let [threads_x, threads_y, threads_z] = event.sizes(Key::Threads);
         let (name, symbol) = rocm::kernel_name(self.run.out, event.name())?;
         let graph = event.id(Key::Graph);
         let row = KernelRow {
             device: self.device_of(event)?,
             stream: stream(event),
             name,
-            symbol,
+            symbol: symbol.or(self.named(event, Key::Symbol)?),
+            stack: self.named(event, Key::Stack)?,
+            threads_x,
+            threads_y,
+            threads_z,
             start_ns: Some(start_ns),
             end_ns,
             correlation_id: event.id(Key::Correlation),
@@ -72,6 +77,7 @@ impl Reader<'_> {
             stream: stream(event),
             direction: self.run.out.name(direction)?,
             bytes: event.int(Key::Bytes),
+            stack: self.named(event, Key::Stack)?,
             start_ns: Some(start_ns),
             end_ns,
             correlation_id: event.id(Key::Correlation),

@@ -49,7 +49,7 @@ macro_rules! attributed {
             (row.process, row.tid) = (origin.process, row.tid.or(origin.tid));
             row.runtime = row.runtime.or($run.paths.innermost(origin.runtime));
             row.operator = $run.paths.innermost(origin.operator);
-            row.stack = $run.paths.stack(origin.frames, $run.out)?;
+            row.stack = $run.paths.stack(origin.frames, $run.out)?.or(row.stack);
             if origin.ranges.is_some() {
                 row.marker = $run.paths.innermost(origin.ranges);
                 row.marker_path = $run.paths.text(origin.ranges, $run.out)?;

@@ -124,6 +124,13 @@ impl<'a> Run<'a> {
         *self.losses.entry((process, kind, reason.into())).or_default() += count;
     }
 
+    /// Notes that the file was exported from an incomplete trace.
+    pub(super) fn inherit_loss(&mut self) -> Result<()> {
+        let kind = self.out.name("records")?;
+        let reason = self.out.name("the imported file was exported from an incomplete trace")?;
+        self.out.push(&LossRow { kind, reason, ..Default::default() })
+    }
+
     /// Of markers with the same times, the one with the lower `order` encloses the other.
     pub(super) fn marker(&mut self, role: Role, order: Option<i64>, row: &MarkerRow) -> Result<()> {
         let kind = match role {

@@ -73,8 +73,11 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// From schema 3.0.3 on, a value may say where it is from.
+    /// From schema 3.0.3 on, a value may say where it is from. So do those that wavetap wrote.
     fn position(&mut self, row: &Row) -> Result<Text> {
+        if let Some(position) = row.json("extdata")["position"].as_str() {
+            return self.run.out.name(position);
+        }
         let known = ["xcc", "shader_engine", "instance"].into_iter().filter_map(|column| {
             Some(format!("{}={}", column.to_uppercase(), row.int(column).filter(|&it| it >= 0)?))
         });

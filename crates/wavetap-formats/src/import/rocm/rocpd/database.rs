@@ -156,7 +156,11 @@ impl Row<'_> {
 
     /// A column of JSON. Null if it holds anything else.
     pub(super) fn json(&self, column: &str) -> serde_json::Value {
-        serde_json::from_str(&self.text(column)).unwrap_or_default()
+        let text = self.text(column);
+        if text.len() <= "{}".len() {
+            return serde_json::Value::Null;
+        }
+        serde_json::from_str(&text).unwrap_or_default()
     }
 
     pub(super) fn time(&self, column: &str) -> Result<i64> {

@@ -7,18 +7,19 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use serde_json::Value;
-use wavetap_trace::schema::{AllocationRow, ApiCallRow, CopyRow, KernelRow, ProcessRow};
+use wavetap_trace::schema::{AllocationRow, ApiCallRow, CopyRow, KernelRow, MarkerRow, ProcessRow};
 
 use self::database::{Database, Row, Set};
 use super::agent::{Agent, Agents};
 use super::{allocation, copy, id, region, symbol_names};
 use crate::import::error::excerpt;
 use crate::import::output::Output;
-use crate::import::run::{Run, set_grid_in_threads};
+use crate::import::run::{Role, Run, set_grid_in_threads};
 use crate::import::{Error, Result, Text, number};
 
 /// What the event of the row `t` says.
-const EVENT: &str = "e.stack_id, e.parent_stack_id, e.correlation_id as external_id";
+const EVENT: &str =
+    "e.stack_id, e.parent_stack_id, e.correlation_id as external_id, e.extdata as about";
 
 pub(in crate::import) fn recognise(path: &Path) -> Result<bool> {
     Ok(Database::open(path)?.sets().next().is_some())
@@ -34,6 +35,8 @@ pub(in crate::import) fn read(path: &Path, out: &mut Output) -> Result<()> {
             threads: HashMap::default(),
             devices: HashMap::default(),
         };
+        let sql = format!("select 1 from {{metadata}} where tag = '{}'", crate::rocpd::INCOMPLETE);
+        set.each(&sql, |_| reader.run.inherit_loss())?;
         reader.read_information(set)?;
         reader.read_events(set)?;
         reader.read_counters(set, path)?;
@@ -73,6 +76,7 @@ impl Reader<'_> {
                 host: self.run.out.name(&row.text("hostname"))?,
                 pid: row.int("pid").unwrap_or(0),
                 parent_pid: id(row.int("ppid")),
+                rank: row.json("extdata")["rank"].as_i64(),
                 command: self.run.out.name(&row.text("command"))?,
                 start_ns: time("init").or(time("start")),
                 end_ns: time("fini").or(time("end")),
@@ -106,7 +110,7 @@ impl Reader<'_> {
     }
 
     fn read_events(&mut self, set: Set) -> Result<()> {
-        let about = format!("{EVENT}, e.extdata as about, c.string as category");
+        let about = format!("{EVENT}, c.string as category");
         let event = "left join {event} e on e.id = t.event_id";
         let category = "left join {string} c on c.id = e.category_id";
         let name = "left join {string} n on n.id = t.name_id";
@@ -158,20 +162,40 @@ impl Reader<'_> {
 
     fn region(&mut self, row: &Row, start_ns: i64, end_ns: i64) -> Result<()> {
         let (category, function) = (row.text("category"), row.text("name"));
-        let about = if row.text("about").len() > 2 { row.json("about") } else { Value::Null };
+        let about = row.json("about");
         let correlation_id = id(row.int("stack_id"));
         let call = ApiCallRow {
             process: self.process(row)?,
             tid: self.tid(row),
             name: self.run.out.name(about["message"].as_str().unwrap_or(&function))?,
             start_ns,
-            end_ns: Some(end_ns),
+            end_ns: finished(&about, end_ns),
             correlation_id,
             ancestor_id: id(row.int("parent_stack_id")).filter(|&it| Some(it) != correlation_id),
             external_id: id(row.int("external_id")),
             ..Default::default()
         };
-        region(&mut self.run, &category, &function, call)
+        let Some(runtime) = about["runtime"].as_str() else {
+            return region(&mut self.run, &category, &function, call);
+        };
+
+        // wavetap wrote it, for a runtime that rocprofv3 does not know.
+        let (runtime, domain) = (self.run.out.name(runtime)?, about["domain"].as_str());
+        let (role, kind) = match &*function {
+            _ if !category.starts_with("MARKER_CORE") => {
+                return self.run.call(&ApiCallRow { runtime, ..call });
+            }
+            "roctxThreadRangeA" if domain == Some("operator") => (Role::Operator, "push_pop"),
+            "roctxThreadRangeA" => (Role::Range, "push_pop"),
+            "roctxProcessRangeA" => (Role::Loose, "start_end"),
+            _ => (Role::Loose, "mark"),
+        };
+        let ApiCallRow { process, tid, name, end_ns, external_id, .. } = call;
+        let (kind, domain) =
+            (self.run.out.name(kind)?, self.run.out.name(domain.unwrap_or_default())?);
+        let marker = MarkerRow { process, tid, runtime, domain, kind, name, ..Default::default() };
+        let marker = MarkerRow { start_ns, end_ns, external_id, correlation_id, ..marker };
+        self.run.marker(role, correlation_id.or(external_id), &marker)
     }
 
     /// rocprofv3 names the range around the launch here, and rocprof-sys the work itself.
@@ -184,7 +208,8 @@ impl Reader<'_> {
     fn kernel(&mut self, row: &Row) -> Result<()> {
         let shown = row.text("display_name");
         let (name, symbol) = symbol_names(self.run.out, &shown, &row.text("kernel_name"))?;
-        let graph = id(row.int("graph_exec_id"));
+        let about = row.json("about");
+        let (graph, graph_node) = graph(row, &about);
         let mut kernel = KernelRow {
             process: self.process(row)?,
             tid: self.tid(row),
@@ -196,29 +221,30 @@ impl Reader<'_> {
             name,
             symbol,
             start_ns: id(Some(row.time("start")?)),
-            end_ns: id(Some(row.time("end")?)),
+            end_ns: id(finished(&about, row.time("end")?)),
             correlation_id: id(row.int("stack_id")),
             external_id: id(row.int("external_id")),
             marker: self.marker(row, &shown)?,
-            block_x: row.int("workgroup_size_x"),
-            block_y: row.int("workgroup_size_y"),
-            block_z: row.int("workgroup_size_z"),
+            block_x: id(row.int("workgroup_size_x")),
+            block_y: id(row.int("workgroup_size_y")),
+            block_z: id(row.int("workgroup_size_z")),
             registers: row.int("arch_vgpr_count"),
             accumulation_registers: row.int("accum_vgpr_count"),
             scalar_registers: row.int("sgpr_count"),
             shared_bytes: row.int("group_segment_size"),
             scratch_bytes: row.int("private_segment_size"),
             graph,
-            graph_node: graph.and(row.int("graph_node_id")),
+            graph_node,
             ..Default::default()
         };
-        let threads = ["grid_size_x", "grid_size_y", "grid_size_z"].map(|column| row.int(column));
+        let threads = ["grid_size_x", "grid_size_y", "grid_size_z"].map(|it| id(row.int(it)));
         set_grid_in_threads(&mut kernel, threads);
         self.run.kernel(kernel)
     }
 
     fn copy(&mut self, row: &Row) -> Result<()> {
-        let (name, graph) = (row.text("name"), id(row.int("graph_exec_id")));
+        let (name, about) = (row.text("name"), row.json("about"));
+        let (graph, graph_node) = graph(row, &about);
         let transfer = CopyRow {
             process: self.process(row)?,
             tid: self.tid(row),
@@ -226,7 +252,7 @@ impl Reader<'_> {
             queue: row.int("queue_id"),
             bytes: row.int("size"),
             start_ns: id(Some(row.time("start")?)),
-            end_ns: id(Some(row.time("end")?)),
+            end_ns: id(finished(&about, row.time("end")?)),
             correlation_id: id(row.int("stack_id")),
             external_id: id(row.int("external_id")),
             marker: self.marker(row, &name)?,
@@ -235,7 +261,7 @@ impl Reader<'_> {
             source_address: id(row.int("src_address")),
             destination_address: id(row.int("dst_address")),
             graph,
-            graph_node: graph.and(row.int("graph_node_id")),
+            graph_node,
             ..Default::default()
         };
         copy(&mut self.run, &mut self.agents, &name, transfer)
@@ -261,4 +287,16 @@ impl Reader<'_> {
         let operation = [row.text("level"), row.text("type")].join(" ");
         allocation(&mut self.run, &self.agents, &operation, change)
     }
+}
+
+/// wavetap gives an unfinished row an end, as it must, and says so in the event.
+fn finished(about: &Value, end_ns: i64) -> Option<i64> {
+    (about["unfinished"] != true).then_some(end_ns)
+}
+
+/// The graph and its node. Before schema 3.0.2 they have no columns, and wavetap uses the event.
+fn graph(row: &Row, about: &Value) -> (Option<i64>, Option<i64>) {
+    let [graph, node] =
+        ["graph_exec_id", "graph_node_id"].map(|it| row.int(it).or(about[it].as_i64()));
+    (id(graph), id(graph).and(node))
 }

@@ -14,7 +14,7 @@ const FURTHER: u64 = 1 << 63;
 
 /// The launches whose work has been seen. All work comes first, then the calls.
 #[derive(Default)]
-pub(super) struct Flows {
+pub(crate) struct Flows {
     /// The page in `launched` for a process and a correlation id divided by [`PAGE`].
     pages: HashMap<(i64, i64), u64>,
     /// A bit per launch, at the position that is the flow id of its first work.
@@ -25,7 +25,7 @@ pub(super) struct Flows {
 
 impl Flows {
     /// The flow id for a kernel or copy.
-    pub(super) fn work(&mut self, process: i64, correlation_id: i64) -> u64 {
+    pub(crate) fn work(&mut self, process: i64, correlation_id: i64) -> u64 {
         let next = self.pages.len() as u64;
         let page = *self.pages.entry((process, correlation_id.div_euclid(PAGE))).or_insert(next);
         self.launched.resize(self.pages.len() * PAGE as usize / 64, 0);
@@ -40,7 +40,7 @@ impl Flows {
     }
 
     /// The flow ids for a call. Of several calls with one correlation id, the first gets them.
-    pub(super) fn call(
+    pub(crate) fn call(
         &mut self,
         process: i64,
         correlation_id: i64,
