@@ -37,7 +37,8 @@ pub(super) struct Agent {
 
 impl Agent {
     fn of(row: Row) -> Self {
-        let is_gpu = row.str("vendor") != Some("cpu");
+        // The driver's first node is always a processor.
+        let is_gpu = row.str("vendor").map_or(row.int("node") != Some(0), |it| it != "cpu");
         let pci = row.str("pci_address").and_then(pci_location);
         let generic = [
             ("cu_count", json!(row.int("compute_units"))),

@@ -6,6 +6,7 @@ mod derive;
 mod diff;
 mod explained;
 mod export;
+mod files;
 mod findings;
 mod memory;
 mod stores;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use wavetap_trace::schema::DeviceRow;
 
 use crate::import::run::Run;
-use crate::import::{Result, Text};
+use crate::import::{Result, Text, number};
 use crate::rocprof::PROPERTIES;
 
 /// An agent as one of the formats describes it.
@@ -21,7 +21,7 @@ impl Agent {
     pub(super) fn from_json(record: &Value) -> Self {
         let find = |name: &str| match name {
             "agent_type" => {
-                record["type"].as_u64().map(|it| if it == 1 { "CPU" } else { "GPU" }.into())
+                whole(&record["type"]).map(|it| if it == 1 { "CPU" } else { "GPU" }.into())
             }
             "fw_version" => record[name].get("uCode").or(record.get(name)).cloned(),
             "sdma_fw_version" => record[name].get("uCodeSDMA").or(record.get(name)).cloned(),
@@ -31,9 +31,12 @@ impl Agent {
             _ => record.get(name).cloned(),
         };
         let known = PROPERTIES.split(' ').filter_map(|name| Some((name.to_owned(), find(name)?)));
-        let properties = known.filter(|(_, value)| value.is_number() || value.is_string());
+        let properties = known.filter_map(|(name, value)| match is_text(&name) {
+            true => value.is_string().then_some((name, value)),
+            false => Some((name, whole(&value)?.into())),
+        });
         let banks = record["mem_banks"].as_array().into_iter().flatten();
-        let sizes = banks.filter_map(|bank| bank["size_in_bytes"].as_i64());
+        let sizes = banks.filter_map(|bank| i64::try_from(whole(&bank["size_in_bytes"])?).ok());
         Self { properties: properties.collect(), memory_bytes: sizes.reduce(i64::saturating_add) }
     }
 
@@ -44,6 +47,16 @@ impl Agent {
     fn text(&self, name: &str) -> &str {
         self.properties.get(name).and_then(Value::as_str).unwrap_or_default()
     }
+}
+
+/// Whether one of the [`PROPERTIES`] is a text, and not a number.
+pub(super) fn is_text(property: &str) -> bool {
+    property.ends_with("name") || property == "agent_type"
+}
+
+/// A whole number, also in quotes or as `2.0`.
+pub(super) fn whole(value: &Value) -> Option<u64> {
+    number::whole(value.to_string().trim_matches('"')).map(|it| it as u64)
 }
 
 /// The agents of a run.

@@ -6,7 +6,7 @@ pub(super) mod json;
 pub(super) mod rocpd;
 
 use wavetap_journal::demangle;
-use wavetap_trace::schema::{AllocationRow, ApiCallRow, CopyRow, MarkerRow};
+use wavetap_trace::schema::{AllocationRow, ApiCallRow, CopyRow, DeviceRow, MarkerRow};
 
 use self::agent::Agents;
 use super::output::Output;
@@ -117,7 +117,14 @@ fn allocation(run: &mut Run, agents: &Agents, operation: &str, row: AllocationRo
     let operation = operation.to_ascii_lowercase();
     let has = |words: &[&str]| words.iter().any(|word| operation.contains(word));
     let gives_back = has(&["free", "reclaim"]);
-    let memory = match agents.is_gpu(run, row.process, row.device) {
+    let is_gpu = agents.is_gpu(run, row.process, row.device);
+    if let (None, Some(device)) = (is_gpu, row.device) {
+        // No file says what the agent is, but only GPUs have scratch memory.
+        let host = run.processes[row.process as usize].host;
+        let vendor = run.out.name(if has(&["scratch"]) { "amd" } else { "" })?;
+        run.device(DeviceRow { host, device, vendor, node: row.device, ..Default::default() })?;
+    }
+    let memory = match is_gpu {
         _ if has(&["scratch"]) => "scratch",
         Some(true) => "device",
         Some(false) => "pinned",

@@ -23,8 +23,10 @@ pub(super) struct Lines {
     pub(super) number: u64,
     /// The file ended in the middle of the latest line.
     pub(super) is_unfinished: bool,
-    /// Since the reader last set this to 0. An unclosed quote would take in the whole file.
-    pub(super) row_bytes: usize,
+    /// Of the current row. An unclosed quote would take in the whole file.
+    row_bytes: usize,
+    /// The current row has had a line, so the next is inside its quotes.
+    is_in_row: bool,
 }
 
 impl Lines {
@@ -40,7 +42,13 @@ impl Lines {
             number: 0,
             is_unfinished: false,
             row_bytes: 0,
+            is_in_row: false,
         }
+    }
+
+    /// The parser has given a row.
+    pub(super) fn end_row(&mut self) {
+        (self.row_bytes, self.is_in_row) = (0, false);
     }
 
     /// Reads a line without its end. Gives `false` if there is none.
@@ -83,7 +91,9 @@ impl Read for Lines {
                 self.line.clear();
                 continue;
             }
-            let mended = self.around_text.and_then(|it| mend(&self.line, self.separator, it));
+            let around_text = self.around_text.filter(|_| !self.is_in_row);
+            self.is_in_row |= !self.line.is_empty();
+            let mended = around_text.and_then(|it| mend(&self.line, self.separator, it));
             self.line = mended.unwrap_or_else(|| std::mem::take(&mut self.line));
             self.line.push(b'\n');
         }

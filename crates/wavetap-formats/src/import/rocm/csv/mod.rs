@@ -16,7 +16,7 @@ use wavetap_trace::schema::{
 use self::header::{Column, same_name};
 pub(in crate::import) use self::header::{Header, Layout};
 use self::table::{Doubts, Row, for_each_row};
-use super::agent::{Agent, Agents};
+use super::agent::{Agent, Agents, is_text};
 use super::{allocation, copy, id, kernel_name, region};
 use crate::import::output::Output;
 use crate::import::run::{Run, set_grid_in_threads, within_limit};
@@ -186,7 +186,7 @@ impl Reader<'_> {
             };
             let text = row.cell(place);
             let value = match number::whole(text) {
-                _ if name.ends_with("name") || name == "agent_type" => Value::from(text),
+                _ if is_text(name) => Value::from(text),
                 Some(value) => Value::from(value as u64),
                 None if text.is_empty() => continue,
                 None => return Err(row.wrong(&row.header.names[place], text, "a whole number")),

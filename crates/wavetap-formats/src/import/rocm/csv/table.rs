@@ -72,11 +72,15 @@ pub(super) fn for_each_row(
     loop {
         let read = reader.read_record(&mut row.record);
         let lines = reader.get_mut();
-        (row.line, lines.row_bytes) = (lines.number, 0);
+        row.line = lines.number;
+        lines.end_row();
         let visited = match read {
             Ok(false) => break,
             Ok(true) if row.is_filler() => Ok(()),
-            Ok(true) => row.check(lines.is_unfinished, &mut doubts).and_then(|()| visit(&row)),
+            Ok(true) => row
+                .check(lines.is_unfinished, &mut doubts)
+                .and_then(|()| row.check_kind())
+                .and_then(|()| visit(&row)),
             Err(error) => Err(explain(error)),
         };
         visited.map_err(|error| error.at(path, Some(row.line)))?;
@@ -164,6 +168,22 @@ impl Row<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A spreadsheet's row of totals has numbers that would pass for an event's.
+    fn check_kind(&self) -> Result<()> {
+        let (column, word) = match self.header.layout {
+            Layout::Kernels => (Column::Kind, "KERNEL"),
+            Layout::Copies | Layout::Allocations => (Column::Kind, "MEMORY"),
+            Layout::Calls if self.text(Column::Function).is_empty() => (Column::Domain, "_API"),
+            _ => return Ok(()),
+        };
+        let text = self.text(column);
+        let is_word = |piece: &[u8]| piece.eq_ignore_ascii_case(word.as_bytes());
+        if self.header.place(column).is_none() || text.as_bytes().windows(word.len()).any(is_word) {
+            return Ok(());
+        }
+        Err(self.wrong(column.name(), text, "that of an event in this file"))
     }
 
     /// Without the spaces around it.

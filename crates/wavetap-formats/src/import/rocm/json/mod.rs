@@ -15,7 +15,7 @@ use wavetap_trace::schema::{
 };
 
 use self::record::{Collection, Counter, Int, Kind, Message, Metadata, PcSample, Record, Symbol};
-use super::agent::{Agent, Agents};
+use super::agent::{Agent, Agents, whole};
 use super::{allocation, command_line, copy, id, region, symbol_names};
 use crate::import::error::MEND;
 use crate::import::json::{Json, Raw, Str};
@@ -102,7 +102,7 @@ impl<'a> Reader<'a> {
             "agents" => json.array(|json| {
                 within_limit(self.described.len(), "devices")?;
                 let record: Value = json.value()?;
-                let handle = record["id"]["handle"].as_u64().map(|handle| handle as i64);
+                let handle = whole(&record["id"]["handle"]).map(|handle| handle as i64);
                 self.described.push((handle, Agent::from_json(&record)));
                 Ok(())
             }),

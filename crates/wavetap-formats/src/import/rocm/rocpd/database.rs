@@ -16,6 +16,7 @@ use crate::import::{Error, MAX_RECORD_BYTES, Result, number, source};
 
 /// Of a gzipped database, which has to be unpacked to a file.
 const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+const DAMAGED: &str = "the database is damaged or cut short";
 
 pub(super) struct Database {
     connection: Connection,
@@ -29,7 +30,7 @@ fn damaged(cause: rusqlite::Error) -> Error {
         rusqlite::Error::SqlInputError { msg, .. } => msg,
         cause => cause.to_string(),
     };
-    Error::new(format!("the database is damaged or cut short: {cause}"), COPY_AGAIN)
+    Error::new(format!("{DAMAGED}: {cause}"), COPY_AGAIN)
 }
 
 impl Database {
@@ -40,6 +41,7 @@ impl Database {
         };
         // SQLite would take a relative name that starts with `file:` for a URI.
         let path = Path::new(".").join(unpacked.as_ref().map_or(path, |file| file.path()));
+        let bytes = path.metadata().map_err(Error::unreadable)?.len();
         let open = || {
             let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
             connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_RECORD_BYTES as i32)?;
@@ -48,9 +50,14 @@ impl Database {
                 .prepare("select name from sqlite_schema where type = 'table' and rootpage > 0")?
                 .query_map([], |row| row.get(0))?
                 .collect::<Result<_, _>>()?;
-            Ok((connection, tables))
+            let page_bytes = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
+            Ok((connection, tables, page_bytes))
         };
-        let (connection, tables) = open().map_err(damaged)?;
+        let (connection, tables, page_bytes): (_, _, u32) = open().map_err(damaged)?;
+        // SQLite would fill up the last page with zeros.
+        if !bytes.is_multiple_of(page_bytes.into()) {
+            return Err(Error::new(format!("{DAMAGED}: it ends inside a page"), COPY_AGAIN));
+        }
         Ok(Self { connection, tables, _unpacked: unpacked })
     }
 
