@@ -149,3 +149,9 @@ fn each_kind_of_marker_comes_back() {
     assert_eq!(through_csv(&first).everything(), first.everything());
     assert_eq!(through_json(&first).everything(), first.everything());
 }
+
+#[test]
+fn an_incomplete_trace_is_incomplete_again() {
+    let first = Imported::from_bytes(MARKERS_CSV.replace("4800003", "4000003")).unwrap();
+    assert_eq!((first.trace.rows(LOSSES), through_json(&first).trace.rows(LOSSES)), (1, 1));
+}

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
+use wavetap_analysis::Verdict;
 use wavetap_journal::bare_name;
 use wavetap_trace::Trace;
 
@@ -18,6 +19,7 @@ use super::spool::Spool;
 use super::statistics::Tally;
 use super::{Domain, DomainStatistics, Durations, Options, Written};
 use crate::Error;
+use crate::rocpd::INCOMPLETE;
 
 /// Markers' messages are found by correlation id, so those that have none get one from here on.
 /// No process makes so many calls, and a reader's floats still hold it.
@@ -59,12 +61,16 @@ pub fn write_json(trace: &Trace, options: &Options, out: &mut dyn Write) -> Resu
         spool.append(array, ",\n", |out| record::write(out, record, stamp, strings))
     })?;
 
+    let is_complete = Verdict::of(trace)?.is_complete();
     out.write_all(b"{\"rocprofiler-sdk-tool\":[")?;
     for process in 0..source.processes.all.len() {
         out.write_all(if process == 0 { b"\n{" } else { b",\n{" })?;
         let Tables { strings, tally } = tables.remove(&process).unwrap_or_default();
         for (key, value) in descriptions(&source, process, tally) {
             writeln!(out, "\"{key}\":{value},")?;
+        }
+        if !is_complete {
+            writeln!(out, "\"{INCOMPLETE}\":true,")?;
         }
         out.write_all(b"\"strings\":{")?;
         for (key, value) in strings.members() {
