@@ -175,6 +175,9 @@ impl Pool {
             pool.failures += u64::from(change.operation == FAIL);
             pool.unmatched_frees = heap.unmatched_frees;
         })?;
+        for (pool, (last_slice, bytes)) in pools.iter_mut().zip(slices) {
+            pool.bytes_over_time.iter_mut().skip(last_slice + 1).for_each(|slice| *slice = bytes);
+        }
         replay(&changes, pools.len(), |change, at, heap| {
             let pool = &mut pools[at];
             if peak_rows[at] == Some(change.row) {

@@ -9,6 +9,7 @@ use foldhash::fast::FixedState;
 use wavetap_trace::schema::{API_CALLS, COPIES, CPU_SAMPLES, KERNELS};
 use wavetap_trace::{Rows, Texts, Trace};
 
+use super::idle_samples::function_of;
 use super::joined;
 use super::step_markers::StepMarkers;
 use crate::numbering::Numbering;
@@ -313,7 +314,7 @@ impl OnHost {
             let stack = by_text(rows.texts(NAME), |stack| {
                 let stack = stack.cloned();
                 let is_full = this.texts.values.len() >= Self::MAX_STACKS;
-                let innermost = || stack.as_deref()?.lines().last().map(Arc::from);
+                let innermost = || function_of(stack.as_deref()?).map(Arc::from);
                 let is_kept = !is_full || this.texts.find(&stack).is_some();
                 this.texts.number(if is_kept { stack.clone() } else { innermost() }) as u32
             });
@@ -343,5 +344,37 @@ impl OnHost {
             sorter.push(Event { end_ns: event.end_ns.max(start_ns), ..event })?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(64))]
+
+        #[test]
+        fn events_come_back_from_disk_in_order_and_more_than_once(
+            fields in vec((0..3u32, any::<[i64; 3]>(), any::<[u32; 2]>(), 0..Kind::ALL.len()), 0..50),
+        ) {
+            let (mut events, mut sorter) = (Vec::new(), Sorter::new(300));
+            for (host, [start_ns, end_ns, correlation], [owner, name], kind) in fields {
+                let kind = Kind::ALL[kind];
+                let event = Event { host, start_ns, end_ns, kind, owner, correlation, name };
+                events.push(event);
+                sorter.push(event)?;
+            }
+            events.sort();
+            let sorted = sorter.finish()?;
+            for _ in 0..2 {
+                let mut items = sorted.iter()?;
+                let found: Vec<_> = std::iter::from_fn(|| items.next_if(|_| true).unwrap()).collect();
+                prop_assert_eq!(&found, &events);
+            }
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::Text;
 
 const MAX_FUNCTIONS: usize = 50;
 
-/// The samples that share their innermost frame.
+/// The samples that share their innermost frame with a name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IdleFunction {
     /// That frame. `None` stands for samples with no stack, and for all but the first 50 functions.
@@ -54,7 +54,7 @@ impl IdleSamples {
         sampled.sort_unstable();
         let mut by_name = BTreeMap::new();
         for (Reverse(time_ns), stack) in sampled {
-            let name = stack.as_deref().and_then(|stack| stack.lines().last());
+            let name = stack.as_deref().and_then(function_of);
             let function = by_name.entry(name).or_insert_with(|| IdleFunction {
                 function: name.map(Arc::from),
                 time_ns: 0,
@@ -72,6 +72,11 @@ impl IdleSamples {
         }
         functions
     }
+}
+
+/// Frames without a symbol are addresses, which would split a function and say little.
+pub(super) fn function_of(stack: &str) -> Option<&str> {
+    stack.lines().rfind(|frame| !frame.starts_with("0x")).or(stack.lines().next_back())
 }
 
 fn add(sum_ns: &mut u64, time_ns: u64) {

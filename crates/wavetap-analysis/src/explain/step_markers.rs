@@ -12,7 +12,7 @@ use super::events::{Lane, Load, by_text};
 use crate::Error;
 use crate::numbering::Numbering;
 
-const STEP_WORDS: [&str; 6] = ["step", "iter", "iteration", "batch", "frame", "timestep"];
+const STEP_WORDS: [&str; 6] = ["step", "iter", "iteration", "batch", "frame", "request"];
 /// What `torch.profiler` puts around each step. Even one of them is a step.
 const PROFILER_STEP: &str = "ProfilerStep#N";
 /// Past this many names, only those that say that they are steps are looked at.

@@ -57,7 +57,7 @@ pub(super) fn write(page: &mut Page, title: &str, tree: &Tree, top: usize) {
         );
     }
     let outside = tree.0.iter().filter(|node| node.depth == 0 && node.is_leaf());
-    if let outside_ns @ 1.. = outside.map(|node| node.total_ns).sum::<u64>() {
+    if let outside_ns @ 1.. = outside.map(|node| u128::from(node.total_ns)).sum::<u128>() {
         let share = units::share(outside_ns as f64, whole_ns as f64);
         page.paragraph(&format!("{share} of the time is in none of them."));
     }

@@ -25,7 +25,12 @@ pub(crate) fn report(
     super::findings::write(&mut page, explanation, path, top);
     if !analysis.devices.is_empty() {
         page.blank();
-        devices(&mut page, &analysis.devices.iter().take(top).collect::<Vec<_>>());
+        let mut shown: Vec<_> = analysis.devices.iter().collect();
+        if shown.len() > top {
+            shown.sort_by_key(|device| device.usage.busy_ns == 0);
+            shown.truncate(top);
+        }
+        devices(&mut page, &shown);
     }
     if let more @ 1.. = analysis.devices.len().saturating_sub(top) {
         page.paragraph(&format!("… {} more; --all lists them.", units::count(more as u64)));

@@ -303,7 +303,7 @@ fn idle_gaps_show_what_the_launching_thread_ran() {
         };
         p.launch("a", 500);
         sample(p, None, "main\nwhile_busy");
-        ["main\ndecode", "main\nload\ndecode", "main\nload\ndecode", "main\nlog"]
+        ["main\ndecode\n0xc13 ([vdso])", "main\nload\ndecode", "main\nload\ndecode", "main\nlog"]
             .into_iter()
             .for_each(|it| sample(p, None, it));
         sample(p, Some(7), "other_thread");

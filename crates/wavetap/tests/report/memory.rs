@@ -74,6 +74,13 @@ step N > forward             87.5%  7.00 kB      2
 }
 
 #[test]
+fn a_single_allocation_fills_the_whole_chart() {
+    let folder = Folder::with(|w| change(w, (7, 1, "allocate", 1, 100, "")));
+    let pools = Pool::all(&Trace::open(folder.join("t.wavetap")).unwrap()).unwrap();
+    assert_eq!(pools[0].bytes_over_time, [100; 64]);
+}
+
+#[test]
 fn a_trace_with_no_allocations_says_so() {
     assert!(
         Folder::with(|_| {}).stdout("report t.wavetap --memory").contains("has no allocations")
