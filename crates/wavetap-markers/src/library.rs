@@ -1,11 +1,8 @@
 //! What NVTX and ROCTx share: a runtime that comes up at its first call, and C's return values.
 
 use std::ffi::c_int;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
-use std::time::Duration;
 
-use wavetap_engine::{RangeId, Runtime, contain, in_tool};
+use wavetap_engine::{ForkOnce, RangeId, Runtime, contain, in_tool};
 use wavetap_model::RuntimeInfo;
 
 /// Both interfaces answer a failed push or pop with a negative level.
@@ -21,10 +18,7 @@ pub(crate) struct Library {
     calls: &'static [&'static str],
     /// How many of those, from the first, make markers, and are calls only to who names them.
     hidden: u32,
-    /// Null until it is up. A child that was forked meanwhile would wait for ever on a `OnceLock`.
-    runtime: AtomicPtr<Runtime>,
-    /// The process in which a thread has begun to bring it up; else zero.
-    begun_in: AtomicU32,
+    runtime: ForkOnce<&'static Runtime>,
 }
 
 impl Library {
@@ -33,8 +27,7 @@ impl Library {
         version: u64,
         calls: &'static [&'static str],
     ) -> Self {
-        let (runtime, begun_in) = (AtomicPtr::new(std::ptr::null_mut()), AtomicU32::new(0));
-        Self { info, version, calls, hidden: 0, runtime, begun_in }
+        Self { info, version, calls, hidden: 0, runtime: ForkOnce::new() }
     }
 
     pub(crate) const fn hiding(mut self, calls: u32) -> Self {
@@ -42,16 +35,10 @@ impl Library {
         self
     }
 
-    #[inline(always)]
-    fn runtime(&self) -> Option<&'static Runtime> {
-        // SAFETY: it is null, or a reference that `bring_up` stored.
-        unsafe { self.runtime.load(Acquire).as_ref() }
-    }
-
     /// Runs `body` on the runtime, bringing that up first if need be.
     #[inline(always)]
     pub(crate) fn with<T>(&self, body: impl FnOnce(&'static Runtime) -> Option<T>) -> Option<T> {
-        contain(|| body(self.runtime().or_else(|| self.bring_up())?)).flatten()
+        contain(|| body(self.runtime.get().copied().or_else(|| self.bring_up())?)).flatten()
     }
 
     /// Coming up starts the tools, and one of them may annotate on this very thread. It must not
@@ -64,21 +51,7 @@ impl Library {
             runtime.initialized(self.version);
             runtime
         };
-        if in_tool() {
-            return None;
-        }
-        let pid = std::process::id();
-        while self.runtime().is_none() {
-            if self.begun_in.swap(pid, Relaxed) == pid {
-                std::thread::sleep(Duration::from_micros(100));
-            } else if let Some(runtime) = contain(start) {
-                self.runtime.store(std::ptr::from_ref(runtime).cast_mut(), Release);
-            } else {
-                self.begun_in.store(0, Relaxed);
-                break;
-            }
-        }
-        self.runtime()
+        (!in_tool()).then(|| *self.runtime.get_or_init(start))
     }
 
     #[inline(always)]

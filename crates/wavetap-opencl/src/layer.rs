@@ -3,9 +3,8 @@
 use std::mem::MaybeUninit;
 use std::ptr::{from_ref, null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
-use std::sync::{Once, OnceLock};
 
-use wavetap_engine::{Backend, Operation, Runtime, contain, in_tool};
+use wavetap_engine::{Backend, ForkOnce, Operation, Runtime, contain, in_tool};
 use wavetap_model::{Argument, Arguments, RuntimeInfo};
 
 use crate::api::{Api, Role, SLOTS};
@@ -58,7 +57,7 @@ pub(crate) fn is_forked() -> bool {
 }
 
 pub(crate) fn runtime() -> &'static Runtime {
-    static RUNTIME: OnceLock<&Runtime> = OnceLock::new();
+    static RUNTIME: ForkOnce<&Runtime> = ForkOnce::new();
     RUNTIME.get_or_init(|| {
         let calls = FUNCTIONS.iter().map(|function| (function.name, function.role == Role::Work));
         let runtime = Runtime::declare(RuntimeInfo::OPENCL, calls);
@@ -73,11 +72,11 @@ pub(crate) fn runtime() -> &'static Runtime {
 /// Brings the runtime up, which starts the tools. `clInitLayer` is too early for that: it runs
 /// inside the loader's own start-up, where a tool that used OpenCL could wait for itself.
 pub(crate) fn come_up() {
-    static UP: Once = Once::new();
+    static UP: ForkOnce<()> = ForkOnce::new();
     contain(|| {
         if !in_tool() {
             exit::watch_thread();
-            UP.call_once_force(|_| {
+            UP.get_or_init(|| {
                 let version = newest_version();
                 MAY_LIST.store(true, Relaxed);
                 runtime().initialized(version);
@@ -157,10 +156,10 @@ fn pin(function: *const ()) {
 /// # Safety
 /// `target` is a dispatch table.
 unsafe fn install(target: &[*const ()]) -> &'static [*const ()] {
-    static INSTALLED: Once = Once::new();
+    static INSTALLED: ForkOnce<()> = ForkOnce::new();
     let target = &target[..target.len().min(SLOTS)];
     let mut is_first = false;
-    INSTALLED.call_once(|| {
+    INSTALLED.get_or_init(|| {
         is_first = true;
         for (slot, &function) in target.iter().enumerate() {
             // SAFETY: as for this function, and the library is pinned.

@@ -5,9 +5,7 @@ mod role;
 mod slots;
 mod wrapper;
 
-use std::sync::OnceLock;
-
-use wavetap_engine::{Call, Operation, Runtime, contain};
+use wavetap_engine::{Call, ForkOnce, Operation, Runtime, contain};
 use wavetap_model::{Arguments, Kind, RuntimeInfo};
 
 pub(crate) use self::function::{Function, Values};
@@ -33,7 +31,7 @@ pub(crate) static ROCJPEG: Library = Library::new(RuntimeInfo::ROCJPEG, lists!["
 pub(crate) struct Library {
     info: &'static RuntimeInfo,
     lists: &'static [&'static str],
-    declared: OnceLock<(&'static Runtime, Vec<Traced>)>,
+    declared: ForkOnce<(&'static Runtime, Vec<Traced>)>,
 }
 
 /// A function of a declared runtime.
@@ -47,7 +45,7 @@ pub(crate) struct Traced {
 
 impl Library {
     const fn new(info: &'static RuntimeInfo, lists: &'static [&'static str]) -> Self {
-        Self { info, lists, declared: OnceLock::new() }
+        Self { info, lists, declared: ForkOnce::new() }
     }
 
     fn declared(&self) -> &(&'static Runtime, Vec<Traced>) {

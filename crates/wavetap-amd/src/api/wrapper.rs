@@ -5,10 +5,9 @@
 //! a copy of the arguments on the stack. So a thousand functions cost neither code nor build time.
 
 use std::ptr;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering::*};
 
-use wavetap_engine::{Call, lock};
+use wavetap_engine::Call;
 
 use super::function::{FLOATS_AT, Layout, STACK_AT};
 use super::{Traced, Values};
@@ -80,18 +79,20 @@ pub(super) fn is_one(address: usize) -> bool {
 
 /// The address of a function that calls `next` and reports that. `None` once the stubs are used up.
 pub(super) fn around(next: usize, traced: &'static Traced) -> Option<usize> {
-    static USED: Mutex<Vec<&Wrapped>> = Mutex::new(Vec::new());
-    let mut used = lock(&USED);
-    // A runtime that is shut down and started again offers the same functions.
-    let is_it = |wrapped: &&Wrapped| wrapped.next == next && ptr::eq(wrapped.traced, traced);
-    if let Some(number) = used.iter().position(is_it) {
-        return Some(stub(number));
-    }
-    let (number, place) = (used.len(), WRAPPED.get(used.len())?);
-    let wrapped: &Wrapped = Box::leak(Box::new(Wrapped { next, traced }));
-    place.store(ptr::from_ref(wrapped).cast_mut(), Release);
-    used.push(wrapped);
-    Some(stub(number))
+    // No lock, which a child that is forked meanwhile would find held.
+    let new: &Wrapped = Box::leak(Box::new(Wrapped { next, traced }));
+    let is_ours = |place: &AtomicPtr<Wrapped>| {
+        let mut taken = place.load(Acquire);
+        if taken.is_null() {
+            let new = ptr::from_ref(new).cast_mut();
+            taken = place.compare_exchange(taken, new, Release, Acquire).err().unwrap_or(new);
+        }
+        // SAFETY: it is not null, and so was leaked above.
+        let taken = unsafe { &*taken };
+        // A runtime that is shut down and started again offers the same functions.
+        taken.next == next && ptr::eq(taken.traced, traced)
+    };
+    WRAPPED.iter().position(is_ours).map(stub)
 }
 
 /// Ends the call even if an exception from the program's own callback passes through.

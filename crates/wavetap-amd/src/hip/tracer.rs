@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
-use wavetap_engine::{Call, as_tool, contain, in_tool};
+use wavetap_engine::{Call, ForkOnce, as_tool, contain, in_tool};
 
 use crate::api::function::Layout;
 use crate::api::{self, Traced, Values};
@@ -40,7 +40,7 @@ static HIP: OnceLock<(Name, u64)> = OnceLock::new();
 static PEEK_AT_LAST_ERROR: OnceLock<unsafe extern "C" fn() -> c_int> = OnceLock::new();
 static HAS_TABLE: AtomicBool = AtomicBool::new(false);
 static IS_ANNOUNCED: AtomicBool = AtomicBool::new(false);
-static FUNCTIONS: [OnceLock<Option<&Traced>>; OPERATIONS] = [const { OnceLock::new() }; OPERATIONS];
+static FUNCTIONS: [ForkOnce<Option<&Traced>>; OPERATIONS] = [const { ForkOnce::new() }; OPERATIONS];
 
 /// Asks a HIP that is loaded to tell us of its calls, unless it has offered its table.
 ///

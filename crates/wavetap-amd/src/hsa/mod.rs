@@ -22,9 +22,9 @@ mod symbols;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::*};
-use std::sync::{Mutex, Once, RwLock};
+use std::sync::{Mutex, RwLock};
 
-use wavetap_engine::{contain, warn};
+use wavetap_engine::{ForkOnce, contain, warn};
 
 use self::agent::Agent;
 pub use self::code::{CodeObject, KernelSymbol, code_objects, executables};
@@ -120,8 +120,8 @@ pub(crate) unsafe fn install(address: *mut c_void, version: Option<u64>) {
 }
 
 fn refuse(version: u64, what: &str, reason: &str) {
-    static REFUSED: Once = Once::new();
-    REFUSED.call_once(|| {
+    static REFUSED: ForkOnce<()> = ForkOnce::new();
+    REFUSED.get_or_init(|| {
         warn(format_args!("{what} are not being traced, because {reason}"));
         api::HSA.runtime().initialized(version);
         api::HSA.runtime().lose(what, 0, reason);
@@ -145,8 +145,9 @@ fn begin(real: Functions) -> Functions {
         ledger: memory::Ledger::default(),
         real,
     }));
-    SESSION.store(ptr::from_ref(session).cast_mut(), Release);
+    // First, so that a child that is forked in between hears of it.
     reaper::attach();
+    SESSION.store(ptr::from_ref(session).cast_mut(), Release);
     // SAFETY: HSA is up.
     unsafe { (real.hsa_amd_profiling_async_copy_enable)(true) };
     for (gpu, device) in new_gpus {

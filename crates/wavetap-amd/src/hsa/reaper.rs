@@ -1,11 +1,11 @@
 //! Reports finished work: on a thread of its own, for a tool's flush, and at the exit.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
-use std::sync::{Mutex, MutexGuard, Once, OnceLock, TryLockError};
+use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use wavetap_engine::{Backend, contain, in_tool, lock, spawn};
+use wavetap_engine::{Backend, ForkOnce, contain, in_tool, lock, spawn};
 
 use super::backlog::Pending;
 use super::{Session, open};
@@ -49,8 +49,8 @@ impl Backend for Amd {
 }
 
 pub(super) fn attach() {
-    static ATTACHED: Once = Once::new();
-    ATTACHED.call_once(|| api::HSA.runtime().attach(&Amd));
+    static ATTACHED: ForkOnce<()> = ForkOnce::new();
+    ATTACHED.get_or_init(|| api::HSA.runtime().attach(&Amd));
 }
 
 /// Call after work has joined a backlog.
