@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use wavetap_engine::{ForkLock, current_thread};
 use wavetap_journal::record::{ProcessExit, ProcessStart, ThreadExit};
 use wavetap_journal::{Dropped, Journal, Process, Settings, Writer};
-use wavetap_model::Ticks;
+use wavetap_model::{Ticks, mask_secrets};
 
 /// The launchers' variables for a process's rank, the innermost launcher first.
 const RANK_VARIABLES: [&str; 5] =
@@ -127,6 +127,9 @@ fn acquire(what: Dropped, stale: Option<&'static mut Local>) -> Option<&'static 
 
 fn introduce_process(writer: &mut Writer, began: Ticks) {
     let command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    // Here, since the journal is a part of the trace.
+    let arguments = mask_secrets(String::from_utf8_lossy(&command).split_terminator('\0'));
+    let command: Vec<u8> = arguments.iter().flat_map(|it| it.bytes().chain([0])).collect();
     let rank = RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
     let parent_pid = std::os::unix::process::parent_id();
     writer.write(Dropped::Other, |chunk| {

@@ -40,6 +40,7 @@ fn symbol_names(out: &mut Output, shown: &str, symbol: &str) -> Result<(Text, Te
 
 fn command_line(words: &[String]) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
+    let words = wavetap_model::mask_secrets(words.iter().map(String::as_str));
     quoter.join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 

@@ -77,7 +77,10 @@ impl Reader<'_> {
                 pid: row.int("pid").unwrap_or(0),
                 parent_pid: id(row.int("ppid")),
                 rank: row.json("extdata")["rank"].as_i64(),
-                command: self.run.out.name(&row.text("command"))?,
+                command: self
+                    .run
+                    .out
+                    .name(&wavetap_model::mask_secrets([&*row.text("command")])[0])?,
                 start_ns: time("init").or(time("start")),
                 end_ns: time("fini").or(time("end")),
                 ..Default::default()
