@@ -129,7 +129,7 @@ pub unsafe fn add_functions(module: Object, functions: &[(&'static CStr, Functio
 /// Python as a runtime, which comes up at the first call.
 #[inline]
 pub fn runtime() -> Option<&'static Runtime> {
-    static RUNTIME: OnceLock<Option<&Runtime>> = OnceLock::new();
+    static RUNTIME: wavetap_engine::ForkOnce<Option<&Runtime>> = wavetap_engine::ForkOnce::new();
     *RUNTIME.get_or_init(|| {
         // SAFETY: it gives a static string, such as "3.12.1 (main, …".
         let text = unsafe { CStr::from_ptr((API.get()?.Py_GetVersion)()) }.to_string_lossy();

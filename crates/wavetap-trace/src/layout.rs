@@ -5,7 +5,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -70,6 +70,12 @@ pub fn create(root: &Path) -> Result<(), Error> {
         // Half a trace would make the next attempt fail as "already exists".
         let _ = fs::remove_dir_all(root);
     })
+}
+
+/// A temporary folder in `parent` for what belongs to a trace. Only its owner can enter it.
+pub(crate) fn private_folder_in(parent: &Path) -> io::Result<tempfile::TempDir> {
+    let private = fs::Permissions::from_mode(0o700);
+    tempfile::Builder::new().prefix("wavetap-").permissions(private).tempdir_in(parent)
 }
 
 fn fill(root: &Path) -> Result<(), Error> {

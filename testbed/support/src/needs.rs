@@ -66,10 +66,27 @@ pub fn perf() -> Option<()> {
     has(Tier::Perf).then_some(())
 }
 
+/// The rights of root. No set-up can give them, so their lack is a skip in CI too.
+pub fn root() -> Option<()> {
+    // SAFETY: the call cannot fail.
+    (unsafe { libc::geteuid() } == 0).then_some(()).or_else(|| skip("root", "another user runs it"))
+}
+
+/// User, mount and pid namespaces through `unshare`. Their lack is a skip in CI too.
+pub fn namespaces() -> Option<()> {
+    let trial =
+        std::process::Command::new("unshare").args(["-rpf", "--mount-proc", "true"]).output();
+    let works = trial.is_ok_and(|trial| trial.status.success());
+    works.then_some(()).or_else(|| skip("namespaces", "`unshare -rpf --mount-proc` fails"))
+}
+
 fn has(tier: Tier) -> bool {
     let Err(reason) = tier.check() else { return true };
     assert!(!tier::in_ci(), "CI=true, and the tier `{tier}` is missing: {reason}");
+    skip(tier, &reason).is_some()
+}
 
+fn skip(tier: impl std::fmt::Display, reason: &str) -> Option<()> {
     let thread = thread::current();
     let line = format!("skipped {}: needs `{tier}`: {reason}\n", thread.name().unwrap_or("a test"));
     // Unlike `eprintln!`, a direct write escapes the test harness's capture.
@@ -81,5 +98,5 @@ fn has(tier: Tier) -> bool {
         None => io::stderr().write_all(line.as_bytes()),
     };
     written.expect("a skip must not pass unseen");
-    false
+    None
 }

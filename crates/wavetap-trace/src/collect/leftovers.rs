@@ -156,7 +156,7 @@ fn in_scratch<T>(
     write: impl Fn(&Path) -> Result<T, Error>,
 ) -> Result<(TempDir, T), Error> {
     let write_under = |parent: &Path| {
-        let folder = tempfile::tempdir_in(parent).map_err(Error::unwritable(parent))?;
+        let folder = crate::layout::private_folder_in(parent).map_err(Error::unwritable(parent))?;
         write(folder.path()).map(|result| (folder, result))
     };
     let folder = std::env::temp_dir();

@@ -207,6 +207,22 @@ impl Collector {
         self.tables.loss(&self.state.host, None, kind, None, reason);
     }
 
+    /// Notes a process that runs without the probe.
+    pub fn lose_process(&mut self, reason: &str) {
+        self.tables.loss(&self.state.host, None, "processes", Some(1), reason);
+    }
+
+    /// Whether a process of this pid has been found in the journal, and its row is still to come.
+    pub fn has_met(&self, pid: u32) -> bool {
+        self.state.processes.values().any(|process| process.pid == pid)
+    }
+
+    /// The pids of those processes that have neither ended nor called `exec`.
+    pub fn recorded_pids(&self) -> BTreeSet<u32> {
+        let alive = self.state.processes.iter().filter(|(id, _)| self.journal.is_alive(**id));
+        alive.map(|(_, process)| process.pid).collect()
+    }
+
     /// Notes that something is left out on purpose.
     pub fn omit(&mut self, kind: &str, reason: &str) {
         let [host, kind, reason] = [&self.state.host, kind, reason].map(|it| self.tables.name(it));

@@ -48,7 +48,7 @@ impl Place {
         fs::create_dir_all(&place.folder).map_err(Error::unwritable(&place.folder))?;
         if let Some(local) = local {
             let folder = (local.canonicalize())
-                .and_then(|local| tempfile::Builder::new().prefix("wavetap-").tempdir_in(local))
+                .and_then(|local| layout::private_folder_in(&local))
                 .map_err(Error::unwritable(local))?;
             let journal = folder.keep().join("journal").into();
             place.local = Some(Local { journal, trace: place.root.clone().into() });

@@ -82,7 +82,7 @@ fn recording() -> Finding {
             return Ok(Finding::Broken(format!("The probe, {probe}, did not load. {next_step}")));
         }
         let journal = match is_on_network(Path::new(".")) {
-            true => " This folder is on a network file system, so journals stay beside the probe.",
+            true => " This folder is on a network file system, so journals stay on this machine.",
             false => "",
         };
         Ok(Finding::Works(format!(

@@ -9,7 +9,9 @@ use wavetap_trace::collect::{Collector, Place};
 
 use crate::exit::{Status, note};
 use crate::output::escape;
-use crate::recording::{Family, POLL_EVERY, RETRY_AFTER, STILL_RUNNING, Schedule};
+use crate::recording::{
+    Census, Family, POLL_EVERY, RETRY_AFTER, Reported, STILL_RUNNING, Schedule,
+};
 
 /// A process is absent for a moment while it execs, so the last one must stay away this long.
 const QUIET: Duration = Duration::from_millis(500);
@@ -23,6 +25,10 @@ pub(crate) struct Args {
     /// What is left of `record`'s --delay and --duration
     #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Schedule>(json))]
     schedule: Option<Schedule>,
+
+    /// What `record` has found of processes that are not recorded
+    #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Reported>(json))]
+    reported: Option<Reported>,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
@@ -41,7 +47,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             }
             Err(error) => return Err(error.into()),
         };
-        follow(&mut collector, args.schedule.clone());
+        let reported = args.reported.clone().unwrap_or_default();
+        let record = std::os::unix::process::parent_id();
+        let family = args.schedule.as_ref().map(|_| Family::under(record, &reported.strangers));
+        let mut census = Census::new(reported);
+        follow(&mut collector, args.schedule.clone(), family.unwrap_or_default(), &mut census);
+        census.close(&mut collector);
         if collector.is_orphaned() {
             return Ok(Status::FAILURE);
         }
@@ -57,16 +68,20 @@ fn say(line: &str) {
 }
 
 /// Collects while any process runs. Only `record` passes a schedule.
-fn follow(collector: &mut Collector, schedule: Option<Schedule>) {
-    let mut family = schedule.as_ref().map(|_| Family::of_parent()).unwrap_or_default();
-    let mut has_processes = |collector: &Collector| {
+fn follow(
+    collector: &mut Collector,
+    schedule: Option<Schedule>,
+    mut family: Family,
+    census: &mut Census,
+) {
+    let has_processes = |family: &mut Family, collector: &Collector| {
         family.may_join(&collector.journal_path()) || collector.has_processes()
     };
     // In the middle of an exec, a process shows no environment either.
     let looks = if schedule.is_some() { 5 } else { 1 };
     if !(0..looks).any(|look| {
         std::thread::sleep(POLL_EVERY * look);
-        has_processes(collector)
+        has_processes(&mut family, collector)
     }) {
         return;
     }
@@ -75,9 +90,13 @@ fn follow(collector: &mut Collector, schedule: Option<Schedule>) {
     while seen_at.elapsed() < QUIET && !collector.is_orphaned() {
         schedule.tick(collector.switch());
         // The disk may have room again before the processes end. If not, finishing says so.
-        std::thread::sleep(if collector.poll().is_ok() { POLL_EVERY } else { RETRY_AFTER });
+        let has_polled = collector.poll().is_ok();
+        if has_polled {
+            census.tick(collector, None, |_| family.members().clone());
+        }
+        std::thread::sleep(if has_polled { POLL_EVERY } else { RETRY_AFTER });
         collector.take_runtimes();
-        if has_processes(collector) {
+        if has_processes(&mut family, collector) {
             seen_at = Instant::now();
         }
     }

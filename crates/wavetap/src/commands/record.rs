@@ -130,6 +130,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         note(format_args!("{error:#}"));
         false
     });
+    recording::follow_interrupt();
     Ok(match outcome {
         Outcome::Exited(0) if args.strict && !is_complete => Status::INCOMPLETE,
         Outcome::Exited(code) => Status(code as u8),

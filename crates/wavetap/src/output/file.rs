@@ -41,7 +41,11 @@ fn replace(
     fill: impl FnOnce(File, &Path) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let explained = |cause| explain(path, cause);
-    let existing = fs::metadata(path).ok();
+    let existing = match fs::metadata(path) {
+        // Such as a stranger's link in /tmp, which the kernel will not follow and `canonicalize` would.
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Err(explained(cause))?,
+        existing => existing.ok(),
+    };
     // A link stays a link, and a private file private.
     let target =
         fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(explained)?;

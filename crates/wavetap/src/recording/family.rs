@@ -1,7 +1,7 @@
-//! The processes that a program left running, for the collector that outlives `record`.
+//! The processes of a program, as `/proc` shows them.
 //!
-//! A process holds no lock on the journal while it execs, however long that takes. So these are
-//! followed by their pids too.
+//! A process holds no lock on the journal while it execs, however long that takes. So the collector that
+//! outlives `record` follows them by their pids too.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -15,15 +15,14 @@ use wavetap_journal::JOURNAL_VARIABLE;
 pub(crate) struct Family(BTreeSet<u32>);
 
 impl Family {
-    /// The other children of our parent, who as `record` has adopted the program's orphans.
-    pub(crate) fn of_parent() -> Self {
-        let siblings = children(std::os::unix::process::parent_id()).into_iter();
-        Self(siblings.filter(|&pid| pid != std::process::id()).collect())
+    /// The children of `record`, which adopts the program's orphans, but for us and these `others`.
+    pub(crate) fn under(record: u32, others: &[u32]) -> Self {
+        let is_member = |pid: &u32| *pid != std::process::id() && !others.contains(pid);
+        Self(children(record).into_iter().filter(is_member).collect())
     }
 
-    /// Whether any of them runs with `journal` in its environment. Not all need to: a shell gives
-    /// `record` the `tee` of `2> >(tee log)` as a child. It must be asked more often than pids repeat.
-    pub(crate) fn may_join(&mut self, journal: &Path) -> bool {
+    /// Those that exist now. It must be asked more often than pids repeat.
+    pub(crate) fn members(&mut self) -> &BTreeSet<u32> {
         let (mut waiting, mut alive) =
             (Vec::from_iter(std::mem::take(&mut self.0)), BTreeSet::new());
         while let Some(pid) = waiting.pop() {
@@ -32,14 +31,19 @@ impl Family {
             }
         }
         self.0 = alive;
+        &self.0
+    }
+
+    /// Whether any of them runs with `journal` in its environment.
+    pub(crate) fn may_join(&mut self, journal: &Path) -> bool {
         let entry = [JOURNAL_VARIABLE.as_bytes(), b"=", journal.as_os_str().as_bytes()].concat();
         let mut environments =
-            self.0.iter().flat_map(|pid| fs::read(format!("/proc/{pid}/environ")));
+            self.members().iter().flat_map(|pid| fs::read(format!("/proc/{pid}/environ")));
         environments.any(|entries| entries.split(|&byte| byte == 0).any(|it| it == entry))
     }
 }
 
-fn children(pid: u32) -> Vec<u32> {
+pub(super) fn children(pid: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists: String =
         threads.flat_map(|it| fs::read_to_string(it.path().join("children"))).collect();

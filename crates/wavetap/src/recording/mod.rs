@@ -1,8 +1,12 @@
 //! Runs a command under the probe, and collects its journal into a trace.
 
+mod census;
 mod counters;
 mod destination;
 mod family;
+mod folder;
+mod inherited;
+mod launchers;
 mod origins;
 mod passes;
 mod pressure;
@@ -10,6 +14,7 @@ mod probe;
 mod program;
 mod sampler;
 mod schedule;
+mod witness;
 
 use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
@@ -23,14 +28,17 @@ use wavetap_model::RuntimeInfo;
 use wavetap_model::clock::Anchor;
 use wavetap_trace::collect::{Collector, Limits, Outcome, RuntimeUp, is_on_network};
 
+pub(crate) use self::census::{Census, Reported};
 pub(crate) use self::counters::CounterFlags;
 pub(crate) use self::destination::Destination;
 pub(crate) use self::family::Family;
+use self::launchers::Launcher;
 pub(crate) use self::origins::OriginFlags;
 pub(crate) use self::pressure::PressureFlags;
 pub(crate) use self::probe::{PROBE, Probe};
 use self::program::Program;
 use self::sampler::Sampler;
+pub(crate) use self::program::follow_interrupt;
 pub(crate) use self::schedule::{Period, Schedule};
 use crate::exit::{Failure, note};
 
@@ -107,11 +115,10 @@ pub(crate) fn record(
     let outcome = collect(&mut collector, &mut program, plan, &mut schedule);
     let (program, outcome) =
         passes::run_the_rest(&mut command, &mut collector, plan, program, outcome);
-    let finished = if program.as_ref().is_some_and(Program::has_descendants) {
-        drop(program);
-        finish_in_background(collector, &root, schedule)
-    } else {
-        collector.finish().map_err(Into::into)
+    let left = program.filter(Program::has_descendants).map(|program| program.census.reported());
+    let finished = match left {
+        Some(reported) => finish_in_background(collector, &root, schedule, &reported),
+        None => collector.finish().map_err(Into::into),
     };
     // The journal keeps what could not be written, and the caller still wants the outcome.
     finished.unwrap_or_else(|error| note(format_args!("{error:#}")));
@@ -125,7 +132,9 @@ pub(crate) fn collector(
     plan: &Plan,
     since: Anchor,
 ) -> anyhow::Result<Collector> {
-    let local = plan.journal_dir.as_deref().or(is_on_network(root).then(|| probe.folder()));
+    let near = is_on_network(root).then(folder::Folder::local);
+    let near = near.as_ref().map(|near| near.as_ref().map_or(probe.folder(), |it| &it.path));
+    let local = plan.journal_dir.as_deref().or(near);
     Ok(Collector::create(root, &plan.settings, plan.journal_bytes, local, since)?)
 }
 
@@ -145,6 +154,13 @@ fn launch(
     probe.inject(command, &collector.journal_path());
     command.env_remove(PASS_VARIABLE);
     sampler.into_iter().for_each(|sampler| collector.sample_with(Box::new(sampler)));
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    if let Some(launcher) = Launcher::of(&Vec::from_iter(words.map(|it| it.to_string_lossy()))) {
+        note(launcher.warning());
+        if launcher.is_remote {
+            collector.lose("processes", &launcher.loss());
+        }
+    }
     collector.expect_program();
     match Program::start(command) {
         Ok(program) => {
@@ -212,11 +228,17 @@ fn collect(
                 });
             }
             failed_at = failure.map(|_| Instant::now());
+            if failed_at.is_none() {
+                program.take_census(collector);
+            }
         }
         collector.take_runtimes().iter().filter(|_| plan.verbose).for_each(log);
         if let (Some(outcome), Some(at)) = (program.outcome(), ended_at)
             && (!program.has_descendants() || at.elapsed() >= GRACE)
         {
+            if !program.has_descendants() {
+                program.census.close(collector);
+            }
             return outcome;
         }
     }
@@ -234,6 +256,7 @@ fn finish_in_background(
     collector: Collector,
     root: &Path,
     schedule: Schedule,
+    reported: &Reported,
 ) -> anyhow::Result<()> {
     collector.hand_over()?;
     let mut finish = Command::new(std::env::current_exe()?);
@@ -244,6 +267,7 @@ fn finish_in_background(
         .current_dir("/")
         .process_group(0);
     finish.arg("--schedule").arg(serde_json::to_string(&schedule)?);
+    finish.arg("--reported").arg(serde_json::to_string(reported)?);
     finish.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut successor = finish.spawn().context("cannot start `wavetap finish`")?;
     // Its first line says that it has the journal, or has finished it.

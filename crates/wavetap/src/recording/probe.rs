@@ -1,51 +1,40 @@
 //! Unpacks the embedded probe, and puts it into a command's environment.
 
 use std::env;
-use std::ffi::{CString, OsString};
-use std::fs::{self, DirBuilder, Permissions};
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
 use std::hash::BuildHasher;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use wavetap_journal::JOURNAL_VARIABLE;
 
+use super::folder::{self, Folder};
 use crate::exit::Failure;
 
 pub(crate) const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libwavetap_probe.so"));
 
-/// Chooses the folder for the probe and for node-local journals.
-const FOLDER_VARIABLE: &str = "WAVETAP_TMPDIR";
-
 const ASAN_ANY_ORDER: &str = "verify_asan_link_order=0";
 
 /// The probe, as a file.
-pub(crate) struct Probe(PathBuf);
+pub(crate) struct Probe(PathBuf, Folder);
 
 impl Probe {
     /// Unpacks it into a folder that is private to the user and allows execution. It stays there,
     /// since a daemon that outlives the recording may start children that preload it.
     pub(crate) fn unpack() -> Result<Self, Failure> {
-        let parents = match env::var_os(FOLDER_VARIABLE) {
-            Some(chosen) => vec![chosen.into()],
-            None => [Some(env::temp_dir()), env::home_dir().map(|home| home.join(".cache"))]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<PathBuf>>(),
-        };
-        let mut causes = Vec::new();
-        for parent in parents {
-            match unpack_into(&parent) {
-                Ok(path) => return Ok(Self(path)),
-                Err(cause) => causes.push(format!("{}: {cause}", parent.display())),
-            }
-        }
-        Err(Failure::new(
-            format!("cannot unpack the probe ({})", causes.join("; ")),
-            format!("Set {FOLDER_VARIABLE} to a folder of yours from which programs may run."),
-        ))
+        Folder::first(|folder| Ok(Self(unpack_into(&folder.path)?, folder))).map_err(|causes| {
+            Failure::new(
+                format!("cannot unpack the probe ({causes})"),
+                format!(
+                    "Set {} to a folder of yours from which programs may run.",
+                    folder::VARIABLE
+                ),
+            )
+        })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -54,7 +43,7 @@ impl Probe {
 
     /// The private folder that it is in.
     pub(crate) fn folder(&self) -> &Path {
-        self.0.parent().unwrap_or(&self.0)
+        &self.1.path
     }
 
     /// Makes `command` and its descendants load the probe and write to `journal`.
@@ -96,21 +85,15 @@ fn list(parts: [Option<OsString>; 2]) -> OsString {
     parts.into_iter().flatten().collect::<Vec<_>>().join(":".as_ref())
 }
 
-fn unpack_into(parent: &Path) -> io::Result<PathBuf> {
-    // SAFETY: the call cannot fail.
-    let user = unsafe { libc::geteuid() };
-    let folder = std::path::absolute(parent)?.join(format!("wavetap-{user}"));
+fn unpack_into(folder: &Path) -> io::Result<PathBuf> {
     if folder.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)) {
         return Err(io::Error::other("the loader splits paths at spaces and colons"));
     }
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-    let found = fs::symlink_metadata(&folder)?;
-    if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
-        return Err(io::Error::other(format!("wavetap-{user} there is not private to you")));
-    }
-    if forbids_execution(&folder)? {
-        return Err(io::Error::other("it is mounted noexec"));
-    }
+    // The loader's own test, so a security module has its say as well as the mount's options.
+    let trial = tempfile::tempfile_in(folder)?;
+    // SAFETY: the mapping is never touched.
+    unsafe { memmap2::MmapOptions::new().len(1).map_exec(&trial) }
+        .map_err(|_| io::Error::other("no program may run from it; it may be mounted noexec"))?;
 
     // Named by content, so that two builds of wavetap never replace each other's.
     let digest = foldhash::quality::FixedState::default().hash_one(PROBE);
@@ -121,20 +104,8 @@ fn unpack_into(parent: &Path) -> io::Result<PathBuf> {
         _ => {}
     }
     let mut staged =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o500)).tempfile_in(&folder)?;
+        tempfile::Builder::new().permissions(Permissions::from_mode(0o500)).tempfile_in(folder)?;
     staged.write_all(PROBE)?;
     staged.persist(&path)?;
     Ok(path)
-}
-
-fn forbids_execution(folder: &Path) -> io::Result<bool> {
-    let folder = CString::new(folder.as_os_str().as_bytes())?;
-    // SAFETY: all zeros is a valid `statvfs`, and the path is a C string.
-    unsafe {
-        let mut status: libc::statvfs = std::mem::zeroed();
-        match libc::statvfs(folder.as_ptr(), &mut status) {
-            0 => Ok(status.f_flag & libc::ST_NOEXEC != 0),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
 }
