@@ -24,6 +24,6 @@ pub use error::Error;
 pub use layout::PartId;
 pub use names::{Name, Names};
 pub use open::{JournalState, Trace};
-pub use progress::Progress;
+pub use progress::{Progress, Step};
 pub use read::{Ids, Rows, Scan, Selection, Texts, Window};
 pub use writer::TraceWriter;

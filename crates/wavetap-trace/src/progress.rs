@@ -1,6 +1,6 @@
 //! How far long work has come. Whoever does the work reports here, and the command line shows it.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::OnceLock;
 
 /// The state of one step of the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,16 +15,34 @@ pub struct Progress {
     pub total: Option<u64>,
 }
 
-static LATEST: Mutex<Option<Progress>> = Mutex::new(None);
+static WATCHER: OnceLock<fn(Option<Progress>)> = OnceLock::new();
 
 impl Progress {
-    /// Replaces the last report. It takes a lock, so call it for each batch and not for each row.
-    pub fn report(self) {
-        *LATEST.lock().unwrap_or_else(PoisonError::into_inner) = Some(self);
+    /// Has `watcher` called, by the thread that works, with each report and with `None` as a step ends.
+    pub fn watch(watcher: fn(Option<Self>)) {
+        WATCHER.get_or_init(|| watcher);
+    }
+}
+
+/// A step that is under way, until this is dropped.
+#[derive(Debug)]
+pub struct Step(Progress);
+
+impl Step {
+    /// See [`Progress`].
+    pub fn new(action: &'static str, unit: &'static str, total: Option<u64>) -> Self {
+        Self(Progress { action, unit, done: 0, total })
     }
 
-    /// The last report.
-    pub fn latest() -> Option<Self> {
-        *LATEST.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Reports that `count` more are done. Call it for each batch, and not for each row.
+    pub fn advance(&mut self, count: u64) {
+        self.0.done += count;
+        WATCHER.get().inspect(|watcher| watcher(Some(self.0)));
+    }
+}
+
+impl Drop for Step {
+    fn drop(&mut self) {
+        WATCHER.get().inspect(|watcher| watcher(None));
     }
 }

@@ -42,6 +42,7 @@ impl Failure {
 
 /// Tells the user something, on stderr.
 pub(crate) fn note(message: impl std::fmt::Display) {
+    crate::output::clear_progress();
     let message = message.to_string();
     let lines: Vec<_> = message.lines().map(escape).collect();
     // With stderr closed, the status is all that can be said.

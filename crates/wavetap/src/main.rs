@@ -11,13 +11,14 @@ mod report;
 mod rocprofv3;
 mod self_test;
 mod sql;
+mod view;
 mod window;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A GPU profiler. Put `wavetap record --` before a command to see where its time goes.
 #[derive(Parser)]
@@ -38,6 +39,7 @@ enum Command {
     Demo(commands::demo::Args),
     Report(commands::report::Args),
     Diff(commands::diff::Args),
+    View(commands::view::Args),
     Check(commands::check::Args),
     Finish(commands::finish::Args),
     Export(commands::export::Args),
@@ -53,6 +55,8 @@ enum Command {
     Collect(commands::collect::Args),
     #[command(hide = true)]
     Parts(commands::parts::Args),
+    Completions(commands::manual::CompletionArgs),
+    Man(commands::manual::ManArgs),
 }
 
 /// The command line. Under the name of one of ROCm's programs, wavetap is that command.
@@ -69,6 +73,7 @@ fn arguments() -> impl Iterator<Item = OsString> {
 }
 
 fn main() -> ExitCode {
+    output::show_progress();
     exit::conclude(match Cli::parse_from(arguments()).command {
         Command::Record(args) => commands::record::run(args),
         Command::Start(args) => commands::switch::run(args, true),
@@ -77,6 +82,7 @@ fn main() -> ExitCode {
         Command::Finish(args) => commands::finish::run(args),
         Command::Report(args) => commands::report::run(args),
         Command::Diff(args) => commands::diff::run(args),
+        Command::View(args) => commands::view::run(args),
         Command::Check(args) => commands::check::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Import(args) => commands::import::run(args),
@@ -89,5 +95,7 @@ fn main() -> ExitCode {
         Command::Doctor(args) => commands::doctor::run(args),
         Command::Rocprofv3(args) => rocprofv3::run(args),
         Command::Rocprofv3Avail(args) => rocprofv3::avail::run(args),
+        Command::Completions(args) => commands::manual::completions(args, Cli::command()),
+        Command::Man(args) => commands::manual::man(args, Cli::command()),
     })
 }

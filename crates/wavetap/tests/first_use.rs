@@ -1,6 +1,8 @@
 //! The commands that a new user meets first, and their answers to bad input.
 
 mod profiled;
+#[path = "first_use/view.rs"]
+mod view;
 
 use std::fs;
 

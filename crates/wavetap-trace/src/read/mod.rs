@@ -12,7 +12,7 @@ use std::slice;
 
 use self::part::PartReader;
 use crate::schema::{Column, Table};
-use crate::{Error, Progress};
+use crate::{Error, Step};
 
 pub use self::ids::Ids;
 pub use self::narrow::{Selection, Window};
@@ -24,13 +24,13 @@ pub struct Scan<'a> {
     parts: slice::Iter<'a, Part>,
     columns: Vec<&'static Column>,
     current: Option<PartReader<'a>>,
-    progress: Progress,
+    progress: Step,
 }
 
 impl<'a> Scan<'a> {
     pub(crate) fn new(parts: &'a [Part], table: &'static Table, names: &[&str]) -> Self {
         let total = Some(parts.iter().map(|part| part.rows).sum());
-        let progress = Progress { action: "reading", unit: table.name, done: 0, total };
+        let progress = Step::new("reading", table.name, total);
         Self { parts: parts.iter(), columns: columns_of(table, names), current: None, progress }
     }
 
@@ -39,8 +39,7 @@ impl<'a> Scan<'a> {
             if let Some(reader) = &mut self.current
                 && let Some(rows) = reader.read(&self.columns)?
             {
-                self.progress.done += rows.len() as u64;
-                self.progress.report();
+                self.progress.advance(rows.len() as u64);
                 return Ok(Some(rows));
             }
             // A placeholder may be gone by now, so files without rows are not opened again.

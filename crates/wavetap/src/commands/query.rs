@@ -39,6 +39,9 @@ pub(crate) fn run(args: Args) -> Result<Status> {
 
     // Most failures come before the first row, and should leave stdout empty.
     let mut next = rows.next().map_err(explain)?;
+    if io::IsTerminal::is_terminal(&io::stdout()) {
+        crate::output::hide_progress();
+    }
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let is_number = |value| matches!(value, ValueRef::Integer(_) | ValueRef::Real(_));
     let numeric = next.into_iter().flat_map(values).map(is_number).chain(std::iter::repeat(false));

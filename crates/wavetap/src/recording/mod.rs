@@ -37,8 +37,8 @@ pub(crate) use self::origins::OriginFlags;
 pub(crate) use self::pressure::PressureFlags;
 pub(crate) use self::probe::{PROBE, Probe};
 use self::program::Program;
-use self::sampler::Sampler;
 pub(crate) use self::program::follow_interrupt;
+use self::sampler::Sampler;
 pub(crate) use self::schedule::{Period, Schedule};
 use crate::exit::{Failure, note};
 
