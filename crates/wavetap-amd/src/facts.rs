@@ -1,11 +1,11 @@
-//! What AMD's own tools list of a dispatch or a device, and the vendor-neutral model has no place
-//! for. The recorder and the ROCprofiler-SDK interface ask for it here.
+//! What AMD's own tools list of a dispatch, an allocation or a device, and the vendor-neutral model
+//! has no place for. The recorder and the ROCprofiler-SDK interface ask for it here.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use wavetap_model::{Device, RuntimeInfo};
+use wavetap_model::{Device, RuntimeInfo, Ticks};
 
 use crate::{Gpu, topology};
 
@@ -26,6 +26,22 @@ pub struct DispatchFacts {
 
 thread_local! {
     static REPORTED: Cell<Option<DispatchFacts>> = const { Cell::new(None) };
+    static MEMORY_CALL: Cell<Option<(Ticks, Ticks)>> = const { Cell::new(None) };
+}
+
+/// The entry and return of the HSA call whose allocation or free this thread is reporting. The
+/// event's own time is the one of the two that keeps the uses of an address in order.
+pub fn memory_call() -> Option<(Ticks, Ticks)> {
+    MEMORY_CALL.get()
+}
+
+/// Makes a call, and lets `report` tell of its status while [`memory_call`] has its times.
+pub(crate) fn timed<T: Copy>(call: impl FnOnce() -> T, report: impl FnOnce(T)) -> T {
+    let (start, status) = (Ticks::now(), call());
+    let outer = MEMORY_CALL.replace(Some((start, Ticks::now())));
+    report(status);
+    MEMORY_CALL.set(outer);
+    status
 }
 
 impl DispatchFacts {

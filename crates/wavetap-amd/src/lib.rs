@@ -28,7 +28,7 @@ mod visibility;
 pub use catalogue::complete_catalogue;
 pub use demo::{DEMO, Demo, demo};
 pub use error::Error;
-pub use facts::{DispatchFacts, agent_properties};
+pub use facts::{DispatchFacts, agent_properties, memory_call};
 pub use hip::tracer::watch as watch_hip;
 pub use hsa::{CodeObject, KernelSymbol, code_objects, counters_before_hsa, executables};
 pub use installation::{Installation, open_driver};

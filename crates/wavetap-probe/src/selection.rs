@@ -1,6 +1,6 @@
 //! Subscribes the recorder to some kinds of event only, as `wavetap rocprofv3` asks.
 
-use wavetap_engine::{Context, Error, Filter, Hook, Sink};
+use wavetap_engine::{Context, Error, Filter, Hook, Parts, Sink};
 use wavetap_journal::Only;
 use wavetap_model::{Detail, Event, Kind, Memory};
 
@@ -32,13 +32,23 @@ pub(crate) fn subscribe(context: &'static Context, only: &'static Only) -> Resul
             context.subscribe(Filter::new(kind), Sink::WithOrigin(whole))?;
         }
     }
-    let chosen: fn(&Event, &wavetap_engine::Parts<'_>) = match (only.allocations, only.scratch) {
+    let chosen: fn(&Event, &Parts<'_>) = match (only.allocations, only.scratch) {
         (false, false) => return Ok(()),
-        (true, true) => whole,
-        (true, false) => |event, origin| _ = (!is_scratch(event)).then(|| whole(event, origin)),
-        (false, true) => |event, origin| _ = is_scratch(event).then(|| whole(event, origin)),
+        (true, true) => allocation,
+        (true, false) => {
+            |event, origin| _ = (!is_scratch(event)).then(|| allocation(event, origin))
+        }
+        (false, true) => |event, origin| _ = is_scratch(event).then(|| allocation(event, origin)),
     };
     context.subscribe(Filter::new(Kind::ALLOCATION), Sink::WithOrigin(chosen))
+}
+
+/// To rocprofv3 an allocation lasts as long as its call.
+fn allocation(event: &Event, origin: &Parts<'_>) {
+    // SAFETY: the copy's borrowed parts are those of `event`, which outlives it.
+    let mut timed = unsafe { std::ptr::read(event) };
+    (timed.start, timed.end) = wavetap_amd::memory_call().unwrap_or((event.start, event.end));
+    whole(&timed, origin);
 }
 
 fn is_scratch(event: &Event) -> bool {

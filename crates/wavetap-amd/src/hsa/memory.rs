@@ -8,6 +8,7 @@ use wavetap_model::{Allocation, AllocationOperation as Operation, Device, Kind, 
 
 use super::functions::{Functions, Handle, Out, SUCCESS, Status};
 use super::{Session, real, with};
+use crate::facts::timed;
 use crate::hip;
 
 /// `HSA_STATUS_ERROR_INVALID_ALLOCATION` and `HSA_STATUS_ERROR_OUT_OF_RESOURCES`.
@@ -31,19 +32,24 @@ pub(super) fn replace(ours: &mut Functions) {
 unsafe extern "C" fn pool_allocate(pool: Handle, bytes: u64, flags: u32, out: Out) -> Status {
     // SAFETY: the arguments are the program's.
     unsafe {
-        obtained((real().hsa_amd_memory_pool_allocate)(pool, bytes, flags, out), pool, bytes, out)
+        obtaining(
+            || (real().hsa_amd_memory_pool_allocate)(pool, bytes, flags, out),
+            pool,
+            bytes,
+            out,
+        )
     }
 }
 
 unsafe extern "C" fn region_allocate(region: Handle, bytes: u64, out: Out) -> Status {
     // SAFETY: the arguments are the program's.
-    unsafe { obtained((real().hsa_memory_allocate)(region, bytes, out), region, bytes, out) }
+    unsafe { obtaining(|| (real().hsa_memory_allocate)(region, bytes, out), region, bytes, out) }
 }
 
 unsafe extern "C" fn create(pool: Handle, bytes: u64, kind: u32, flags: u64, out: Out) -> Status {
     let real = real().hsa_amd_vmem_handle_create;
     // SAFETY: the arguments are the program's.
-    unsafe { obtained(real(pool, bytes, kind, flags, out), pool, bytes, out) }
+    unsafe { obtaining(|| real(pool, bytes, kind, flags, out), pool, bytes, out) }
 }
 
 unsafe extern "C" fn map(address: u64, bytes: u64, offset: u64, of: Handle, flags: u64) -> Status {
@@ -78,8 +84,15 @@ unsafe extern "C" fn unmap(address: u64, bytes: u64) -> Status {
 }
 
 /// # Safety
+/// If `call` succeeds, `out` holds the address or handle.
+unsafe fn obtaining(call: impl FnOnce() -> Status, pool: Handle, bytes: u64, out: Out) -> Status {
+    // SAFETY: as for this function.
+    timed(call, |status| unsafe { obtained(status, pool, bytes, out) })
+}
+
+/// # Safety
 /// If `status` is success, `out` holds the address or handle.
-unsafe fn obtained(status: Status, pool: Handle, bytes: u64, out: Out) -> Status {
+unsafe fn obtained(status: Status, pool: Handle, bytes: u64, out: Out) {
     with(|session| {
         let owner = session.agents.iter().find(|agent| agent.pools.contains(&pool));
         let (device, memory) = match owner.map(|agent| agent.device) {
@@ -97,22 +110,21 @@ unsafe fn obtained(status: Status, pool: Handle, bytes: u64, out: Out) -> Status
         }
         Some(())
     });
-    status
 }
 
 fn giving_back(address: u64, free: impl FnOnce() -> Status) -> Status {
     // Before the call, since another thread may get the address straight after.
     let found = with(|session| Some((lock(&session.ledger.0).remove(&address)?, Ticks::now())));
-    let status = free();
-    with(|session| {
-        let (allocation, time) = found?;
-        match status {
-            SUCCESS => session.report_memory(time, &undone(allocation)),
-            _ => _ = lock(&session.ledger.0).insert(address, allocation),
-        }
-        Some(())
-    });
-    status
+    timed(free, |status| {
+        with(|session| {
+            let (allocation, time) = found?;
+            match status {
+                SUCCESS => session.report_memory(time, &undone(allocation)),
+                _ => _ = lock(&session.ledger.0).insert(address, allocation),
+            }
+            Some(())
+        });
+    })
 }
 
 fn undone(allocation: Allocation) -> Allocation {

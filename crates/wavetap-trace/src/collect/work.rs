@@ -134,6 +134,7 @@ impl Decoder<'_> {
             // A refused request may be for any number.
             bytes: id(allocation.bytes.min(i64::MAX as u64)),
             time_ns: self.ns(work.start),
+            end_ns: (work.end > work.start).then(|| self.ns(work.end)),
             correlation_id: id(work.correlation),
             external_id,
             marker: self.text(work.marker),

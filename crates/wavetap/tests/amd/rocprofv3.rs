@@ -181,6 +181,11 @@ fn a_system_trace_has_the_files_and_columns_of_rocprofv3() {
     let cells: Vec<_> = line.split('|').map(str::trim).collect();
     assert_eq!(cells[2..5], ["KERNEL_DISPATCH", "20", &total.to_string()]);
 
+    for row in bed.csv("tour/run_memory_allocation_trace.csv") {
+        let [end, start] = duration(&row);
+        assert!(end > start, "{row:?}");
+    }
+
     let database = rusqlite::Connection::open(bed.out("tour/run_results.db")).unwrap();
     let count =
         database.query_row("select count(*) from kernels where name = 'last'", [], |it| it.get(0));
