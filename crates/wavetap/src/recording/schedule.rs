@@ -49,7 +49,9 @@ impl Schedule {
         periods: &[Period],
     ) -> Self {
         let start_at = delay.and_then(|delay| since_boot().checked_add(delay));
-        Self { start_at, duration, began: since_boot(), periods: periods.into(), ..Self::default() }
+        // A first period may be over before the first tick.
+        let (is_in_period, periods) = (is_in_period(periods, Duration::ZERO), periods.into());
+        Self { start_at, duration, began: since_boot(), periods, is_in_period, on_since: None }
     }
 
     pub(crate) fn tick(&mut self, switch: Switch<'_>) {

@@ -12,7 +12,7 @@ use wavetap_analysis::{Verdict, for_each_row};
 use wavetap_formats::rocprof::{self, AgentIndex, Domain, KernelNames, Process};
 use wavetap_formats::{perfetto, rocpd};
 use wavetap_trace::schema::{ALLOCATIONS, API_CALLS, COPIES, KERNELS, MARKERS, PROCESSES};
-use wavetap_trace::{JournalState, Selection, Trace};
+use wavetap_trace::{JournalState, Selection, Trace, collect};
 
 use super::keys::{self, Launch};
 use super::options::Options;
@@ -59,8 +59,9 @@ impl Place {
 
     /// A folder that is known before the program starts, and normally holds all its files.
     pub(super) fn base(&self) -> PathBuf {
-        let folder = if self.name.starts_with('/') { Path::new(&self.name).parent() } else { None };
-        Path::new(".").join(keys::fixed_part(folder.unwrap_or(&self.folder)))
+        let file = self.folder.join(format!("{}_", self.name));
+        let fixed = shown(&keys::fixed_part(file.parent().unwrap_or(&file)));
+        if fixed.as_os_str().is_empty() { ".".into() } else { fixed }
     }
 
     pub(super) fn stage(
@@ -72,7 +73,8 @@ impl Place {
         let expand = |pattern: &str| launch.expand(pattern, process, all);
         let prefix =
             Path::new(".").join(expand(&self.folder.to_string_lossy())).join(expand(&self.name));
-        Stage::new(prefix.clone()).with_context(|| format!("cannot write {}_*", prefix.display()))
+        Stage::new(prefix.clone())
+            .with_context(|| format!("cannot write {}_*", shown(&prefix).display()))
     }
 }
 
@@ -128,12 +130,12 @@ impl Files {
         Ok(is_recording)
     }
 
-    /// Goes on until the last process has ended.
+    /// Waits for the last process to end.
     pub(super) fn write_the_rest(&mut self, path: &Path) -> Result<()> {
-        while self.write(path)? {
-            std::thread::sleep(Duration::from_secs(1));
+        while collect::Place::all(path)?.iter().any(collect::Place::has_collector) {
+            std::thread::sleep(Duration::from_millis(200));
         }
-        Ok(())
+        self.write(path).map(drop)
     }
 
     /// `trace` is narrowed to one process.

@@ -129,7 +129,7 @@ impl Run {
         };
         *publisher = files.publisher;
         if let Err(error) = &written {
-            let trace = work.join(TRACE);
+            let trace = shown(&work.join(TRACE));
             note(format_args!(
                 "{error:#}\nNothing is lost: give {} to `wavetap export`.",
                 trace.display()
