@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use wavetap_analysis::{Verdict, for_each_row};
 use wavetap_formats::rocprof::{self, AgentIndex, Domain, KernelNames, Process};
-use wavetap_formats::{perfetto, rocpd};
+use wavetap_formats::{otf2, perfetto, rocpd};
 use wavetap_trace::schema::{ALLOCATIONS, API_CALLS, COPIES, KERNELS, MARKERS, PROCESSES};
 use wavetap_trace::{JournalState, Selection, Trace, collect};
 
@@ -159,6 +159,7 @@ impl Files {
                         perfetto::export(trace, out)
                     }?)
                 })?,
+                "otf2" => otf2::export(trace, stage.folder(), &Stage::name("results"))?,
                 _ => rocpd::export(trace, &stage.path("results.db"))?,
             }
         }

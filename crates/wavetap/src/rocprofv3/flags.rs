@@ -74,7 +74,7 @@ const fn lacking(name: &'static str, lack: &'static Lack) -> Flag {
     flag(name, Takes::Lacking(lack), "")
 }
 
-const FORMATS: &[&str] = &["csv", "json", "pftrace", "rocpd"];
+const FORMATS: &[&str] = &["csv", "json", "pftrace", "otf2", "rocpd"];
 const LEVELS: &[&str] = &["fatal", "error", "warning", "info", "trace", "env", "config"];
 const PERIOD_UNITS: &[&str] = &["hour", "min", "sec", "msec", "usec", "nsec"];
 const SUMMARY_UNITS: &[&str] = &["sec", "msec", "usec", "nsec"];

@@ -44,7 +44,17 @@ impl Stage {
 
     /// Where to write what becomes `PREFIX_name`.
     pub(super) fn path(&self, name: &str) -> PathBuf {
-        suffixed(&self.prefix(), &format!("_{name}"))
+        self.folder().join(Self::name(name))
+    }
+
+    /// The first part of a [`path`](Self::path).
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The last part of a [`path`](Self::path).
+    pub(super) fn name(name: &str) -> String {
+        format!("{STAGED}_{name}")
     }
 }
 

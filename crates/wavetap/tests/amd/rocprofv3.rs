@@ -111,15 +111,15 @@ fn a_system_trace_has_the_files_and_columns_of_rocprofv3() {
         return;
     };
     let mut tour = bed.rocprofv3(
-        "-s --hsa-amd-trace=no --stats -f csv json,pftrace rocpd -d %tag% -o run -T -S -D \
+        "-s --hsa-amd-trace=no --stats -f csv json,pftrace rocpd otf2 -d %tag% -o run -T -S -D \
          --summary-groups 'KERNEL_DISPATCH|MEMORY_COPY' --summary-output-file summary --group-by-queue",
     );
     stdout_of(tour.arg(bed.amd.hip_program("tour")).arg(bed.amd.hip_module("module")));
     let traces = ["hip_api", "hsa_api", "kernel", "marker_api", "memory_allocation", "memory_copy"];
     let tables =
         traces.iter().flat_map(|it| [format!("{it}_trace.csv"), format!("{it}_stats.csv")]);
-    let others = "agent_info.csv domain_stats.csv results.db results.json \
-                  results.pftrace summary.txt";
+    let others = "agent_info.csv domain_stats.csv results results.db results.def results.json \
+                  results.otf2 results.pftrace summary.txt";
     let names = tables.chain(others.split(' ').map(String::from));
     let mut expected: Vec<_> = names.map(|name| format!("run_{name}")).collect();
     expected.sort();
@@ -309,6 +309,18 @@ fn no_process_replaces_the_files_of_another() {
     fs::write(bed.run.path("gate"), "\n").unwrap();
     wait_until("the last files", || !bed.listing("").iter().any(|name| name.starts_with('.')));
     assert_eq!(sizes(), [2, 2, 8, 3000]);
+}
+
+#[test]
+fn a_second_run_replaces_an_otf2_archive_whole() {
+    let (Some(bed), Some(_)) = (Bed::new(&["gfx942"]), needs::readers()) else { return };
+    for (case, kernels) in [("counted", 8), ("fork", 2)] {
+        stdout_of(&mut bed.on_case("--kernel-trace -f otf2 -o run", case));
+        let events = stdout_of(Command::new("otf2-print").arg(bed.out("run_results.otf2")));
+        let is_kernel = |line: &&str| line.starts_with("ENTER") && line.contains("numbered");
+        assert_eq!(events.lines().filter(is_kernel).count(), kernels, "{events}");
+    }
+    assert_eq!(bed.listing(""), ["run_results", "run_results.def", "run_results.otf2"]);
 }
 
 #[test]
