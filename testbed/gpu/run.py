@@ -19,6 +19,7 @@ from kit import (
     harm,
     origins,
     package,
+    ranks,
     results,
     toolkit,
     tracing,
@@ -31,6 +32,7 @@ Body = Callable[[Check], None]
 TOGETHER: list[Body] = [
     harm.own_profiler,
     harm.data_loader,
+    ranks.collectives,
     tracing.training,
     origins.stacks,
     package.in_script,

@@ -121,6 +121,7 @@ unsafe fn follow(role: Role, values: Values<'_>) -> Option<()> {
                 sequence: if is_shared { collectives } else { 0 },
                 bytes: bytes.unwrap_or(Collective::UNKNOWN),
                 operation,
+                ranks: ranks as u32,
             };
             api::RCCL.runtime().launch(&[Kind::COLLECTIVE])?.collective(Ticks::now(), &collective);
         }

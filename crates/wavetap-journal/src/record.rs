@@ -151,10 +151,10 @@ records! {
     17 Allocation { work: Work, address: u64, bytes: u64, memory: u32, padding: u32 }
     /// A back end lost `count` events, or an unknown number if that is zero.
     18 Loss { count: u64, what: TextRef, reason: TextRef, padding: u32 }
-    /// A rank asked for an operation between ranks.
+    /// A rank asked for an operation between ranks. The argument is the thread, and the tail the time.
     24 Collective {
         correlation: u64, communicator: u64, sequence: u64, bytes: u64, operation: TextRef,
-        padding: [u16; 3],
+        padding: u16, ranks: u32,
     }
     /// Where the kernel, copy or allocation in the next record came from. The two are published
     /// together. `attribution` is 0 for the thread's own ranges, 1 if inferred, 2 for a capture's.

@@ -5,7 +5,9 @@
 mod intern;
 mod kokkos;
 mod library;
+mod nccl;
 mod nvtx;
+mod payload;
 pub mod python;
 mod roctx;
 mod text;

@@ -13,10 +13,11 @@ use wavetap_model::RuntimeInfo;
 
 use crate::intern::Handle;
 use crate::library::Library;
+use crate::payload;
 use crate::text::{narrow, wide};
 
 /// The tables are those of NVTX 3, which gives no minor version.
-static NVTX: Library = Library::new(RuntimeInfo::NVTX, 30_000, &[]);
+pub(crate) static NVTX: Library = Library::new(RuntimeInfo::NVTX, 30_000, &[]);
 
 const EXPORT_TABLE_CALLBACKS: u32 = 1;
 const MODULE_CORE: c_int = 1;
@@ -34,7 +35,11 @@ struct Callbacks {
 struct Attributes {
     version: u16,
     size: u16,
-    category_color_and_payload: [u32; 7],
+    category_and_color: [u32; 3],
+    payload_type: u32,
+    /// These two are set only for [`payload::EXTENDED`].
+    payload_count: u32,
+    payloads: *const payload::Data,
     message_type: i32,
     message: Message,
 }
@@ -110,6 +115,18 @@ unsafe extern "C" fn domain_push<F: Form>(domain: Handle, name: F) -> c_int {
     NVTX.push(domain.text(), &unsafe { name.text() })
 }
 
+/// NCCL describes a collective as it opens the range around it.
+unsafe extern "C" fn domain_push_with_payload(domain: Handle, attributes: Ex) -> c_int {
+    // SAFETY: the program passes what the header asks for.
+    unsafe {
+        let level = domain_push(domain, attributes);
+        if let Some(it) = attributes.as_ref().filter(|it| it.payload_type == payload::EXTENDED) {
+            payload::read(domain, it.payloads, it.payload_count as usize);
+        }
+        level
+    }
+}
+
 extern "C" fn domain_pop(domain: Handle) -> c_int {
     NVTX.pop(domain.text())
 }
@@ -172,7 +189,7 @@ const CORE2: &[(usize, *const ())] = &[
     (1, domain_mark::<Ex> as _),
     (2, domain_start::<Ex> as _),
     (3, domain_end as _),
-    (4, domain_push::<Ex> as _),
+    (4, domain_push_with_payload as _),
     (5, domain_pop as _),
     (10, register_string::<A> as _),
     (11, register_string::<W> as _),

@@ -231,6 +231,8 @@ pub struct Collective {
     pub bytes: u64,
     /// Which it is.
     pub operation: CollectiveOperation,
+    /// How many ranks the communicator has; zero if unknown.
+    pub ranks: u32,
 }
 
 impl Collective {

@@ -213,9 +213,10 @@ pub(crate) fn whole(event: &Event, origin: &Parts<'_>) {
                 sequence: collective.sequence,
                 bytes: collective.bytes,
                 operation: chunk.text(event.name())?,
-                padding: [0; 3],
+                padding: 0,
+                ranks: collective.ranks,
             };
-            chunk.put(0, &record, None)
+            chunk.put(tid, &record, Some(event.start.0))
         }),
         Detail::RuntimeInit(init) => runtime_up(event.runtime, init, event.start),
         Detail::Device(new) => device_found(new),

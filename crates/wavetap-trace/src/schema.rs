@@ -298,6 +298,9 @@ tables! {
         operation: Text = Text,
         bytes: Int = Integer,
         correlation_id: Int = Rising,
+        tid: Int = Integer,
+        time_ns: Int = Rising,
+        ranks: Int = Integer,
     }
 
     /// What each recorded counter means.

@@ -122,3 +122,32 @@ fn nvtx_gives_exact_counts_from_python() {
     assert_eq!(run.rows(COUNTS), expected);
     assert_eq!(run.rows("select count(distinct tid), min(runtime) from markers"), ["4,nvtx"]);
 }
+
+#[test]
+fn nccl_payloads_fill_collectives() {
+    let (Some(cc), Some([.., newest])) = (needs::cc(), needs::cuda_headers()) else { return };
+    let record = |release: &str| {
+        let (run, flags) = (Run::new(), [release, "-isystem", text(&newest.include), "-ldl"]);
+        stdout_of(&mut run.record(&[], run.compile(cc, "ranks/payloads.c", "program", &flags)));
+        // A range that ends with a payload ends all the same.
+        let ranges = ["NCCL,push_pop,ncclCall,0,7,7", "NCCL,push_pop,ncclCommInit,0,4,4"];
+        assert_eq!(run.rows(COUNTS), ranges);
+        run.rows(
+            "select ltrim(communicator, '0'), ranks, sequence, operation, bytes
+             from collectives c join markers m using (process, tid)
+             where time_ns between m.start_ns and m.end_ns order by c.correlation_id",
+        )
+    };
+    let expected = [
+        "a,8,1,all_reduce,4000",
+        "a,8,,send,40",
+        "a,8,2,all_gather,0",
+        "b,,1,broadcast,16",
+        "c,,1,all_reduce,8",
+        "d,2,,all_reduce,2",
+        "d,2,,all_reduce,2",
+    ];
+    assert_eq!(record("-DNEWEST"), expected);
+    let nameless = expected.map(|row| format!(",,,{}", row.splitn(4, ',').last().unwrap()));
+    assert_eq!(record("-DBEFORE_2_25"), nameless);
+}

@@ -174,7 +174,7 @@ impl Decoder<'_> {
             }
             Content::Transfer(copy) => self.copy(&copy, argument, tail),
             Content::Allocation(allocation) => self.allocation(&allocation, argument, tail),
-            Content::Collective(collective) => self.collective(&collective),
+            Content::Collective(collective) => self.collective(&collective, argument, tail),
             Content::Thread(record::Thread { name, .. }) => {
                 self.swap_open();
                 self.context.tid = argument;

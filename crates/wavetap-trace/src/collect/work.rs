@@ -147,7 +147,12 @@ impl Decoder<'_> {
         self.tables.push(&row);
     }
 
-    pub(super) fn collective(&mut self, collective: &record::Collective) {
+    pub(super) fn collective(
+        &mut self,
+        collective: &record::Collective,
+        tid: u32,
+        time: Option<i64>,
+    ) {
         let Owner { host, pid, process } = self.owner;
         let communicator = id(collective.communicator).map(|id| format!("{id:016x}"));
         let row = CollectiveRow {
@@ -159,6 +164,9 @@ impl Decoder<'_> {
             operation: self.text(collective.operation),
             bytes: collective.bytes.try_into().ok(),
             correlation_id: id(collective.correlation),
+            tid: id(tid),
+            time_ns: time.map(|ticks| self.ns(ticks as u64)),
+            ranks: id(collective.ranks),
         };
         self.tables.push(&row);
     }

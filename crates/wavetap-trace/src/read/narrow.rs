@@ -29,7 +29,8 @@ pub struct Selection {
 
 /// Which events to keep. A row that overlaps the window stays whole, with its times as they are.
 ///
-/// Counters follow their kernel, and collectives and untimed device work their call.
+/// Counters follow their kernel, and untimed device work its call. A collective stays with its call
+/// or kernel, and also if it was asked for in the window.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Window {
     /// One stretch of the common clock: a row's time with its host's offset from `clocks`.
@@ -86,7 +87,7 @@ impl Rule {
         Some(match selection.window {
             _ if !has("process") => return None,
             Some(_) if is(COUNTERS) => Self::Follows("dispatch_id"),
-            Some(_) if is(COLLECTIVES) => Self::Follows("correlation_id"),
+            Some(_) if is(COLLECTIVES) => Self::Timed(["time_ns", "time_ns", "correlation_id"]),
             Some(_) if is(MARKERS) => Self::Timed(["start_ns", "end_ns", "kind"]),
             Some(_) if is(API_CALLS) || is(KERNELS) || is(COPIES) => {
                 Self::Timed(["start_ns", "end_ns", "correlation_id"])
@@ -217,7 +218,7 @@ impl Sifting<'_, '_> {
     }
 
     fn followed(&self) -> &Ids {
-        if self.is(COUNTERS) { &self.sieve.dispatches } else { &self.sieve.correlations }
+        &self.sieve.dispatches
     }
 
     /// Whether a row group with these statistics can be left unread. A column has none if it has
@@ -234,6 +235,7 @@ impl Sifting<'_, '_> {
             Rule::Follows(_) => self.followed().bounds.is_none_or(|kept| {
                 bounds[FOLLOWED].is_some_and(|ids| ids.1 < kept.0 || kept.1 < ids.0)
             }),
+            Rule::Timed(_) if self.is(COLLECTIVES) => false,
             Rule::Timed(_) if common.is_none() && (self.is(KERNELS) || self.is(COPIES)) => false,
             Rule::Timed(_) => bounds[START].is_some_and(|(first_ns, last_ns)| {
                 first_ns >= hull.end || bounds[END].is_some_and(|it| it.1.max(last_ns) < hull.start)
@@ -267,6 +269,11 @@ impl Sifting<'_, '_> {
     }
 
     fn choose_timed(&mut self, rows: &Rows, row: usize, process: i64, offset_ns: i64) -> bool {
+        if self.is(COLLECTIVES) {
+            let is_inside = |at_ns| self.sieve.overlaps(process, offset_ns, at_ns, at_ns);
+            return self.sieve.correlations.contains(process, rows.ints(HELPER)[row])
+                || rows.ints(START)[row].is_some_and(is_inside);
+        }
         let (is_call, is_work) = (self.is(API_CALLS), self.is(KERNELS) || self.is(COPIES));
         let lasts = is_call || self.is(MARKERS) && rows.texts(HELPER).get(row) != Some("mark");
         let (start_ns, end_ns) = (rows.ints(START)[row], rows.ints(END)[row]);

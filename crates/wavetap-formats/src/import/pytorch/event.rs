@@ -89,6 +89,8 @@ pub(super) enum Key {
     Collective,
     #[serde(rename = "Process Group Name")]
     Group,
+    #[serde(rename = "Group size")]
+    GroupSize,
     #[serde(rename = "Seq")]
     Sequence,
     #[serde(rename = "In msg nelems")]

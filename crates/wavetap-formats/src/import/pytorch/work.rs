@@ -53,6 +53,9 @@ impl Reader<'_> {
         // As in the library's own call, the size is that of one rank's share.
         let is_output = matches!(operation, "reduce_scatter" | "scatter" | "receive");
         let elements = kernel.int(if is_output { Key::ElementsOut } else { Key::ElementsIn });
+        let ranks = kernel.int(Key::GroupSize);
+        let shares = ranks.filter(|_| operation == "all_to_all").unwrap_or(1);
+        let elements = elements.and_then(|elements| elements.checked_div(shares));
         let size = kernel.text(Key::Dtype).and_then(|dtype| event::element_bytes(&dtype));
         let row = CollectiveRow {
             communicator: self.run.out.name(&kernel.text(Key::Group).unwrap_or_default())?,
@@ -60,6 +63,7 @@ impl Reader<'_> {
             operation: self.run.out.name(operation)?,
             bytes: elements.zip(size).and_then(|(elements, size)| elements.checked_mul(size)),
             correlation_id: kernel.id(Key::Correlation),
+            ranks,
             ..Default::default()
         };
         self.run.collective(&row, start_ns)
