@@ -100,7 +100,7 @@ fn tier(tier: Tier) -> Result<()> {
         Tier::Amd => amd()?,
         Tier::Torch => torch()?,
         Tier::Clients => triton()?,
-        Tier::OpenCl | Tier::Cc | Tier::Readers | Tier::SharedData | Tier::Perf => {}
+        Tier::OpenCl | Tier::Cc | Tier::Readers | Tier::Mpi | Tier::SharedData | Tier::Perf => {}
     }
     let Err(reason) = tier.check() else { return Ok(()) };
     let packages = match tier {
@@ -109,6 +109,7 @@ fn tier(tier: Tier) -> Result<()> {
         Tier::Cc => "gcc libc6-dev",
         Tier::Amd => "g++",
         Tier::Clients => "cmake make pkg-config",
+        Tier::Mpi => "openmpi-bin",
         Tier::Readers => "sqlite3 otf2-tools",
         Tier::Python | Tier::Torch | Tier::CudaHeaders | Tier::SharedData | Tier::Perf => {
             bail!(reason)

@@ -10,6 +10,7 @@ use wavetap_trace::Trace;
 use wavetap_trace::schema::{self, DEVICES, RUNTIME_INITS, Table};
 
 use crate::counters::{Series, Store};
+use crate::ranks::{Gathered, Ranks};
 use crate::recording::Recording;
 use crate::row::collect;
 use crate::tally::Tally;
@@ -48,6 +49,8 @@ pub struct Analysis {
     pub verdict: Verdict,
     /// What was under way at the end.
     pub loose_ends: LooseEnds,
+    /// How the ranks of a job compare.
+    pub ranks: Ranks,
     /// Those that were listed or used, by host and number.
     pub devices: Vec<Device>,
     /// The counters that were read for kernels.
@@ -74,14 +77,18 @@ impl Analysis {
     /// Reads the trace once, each large table on a thread of its own.
     pub fn of(trace: &Trace) -> Result<Self, Error> {
         let clocks = &Clocks::of(trace)?;
-        let mut tally = thread::scope(|scope| {
+        let (mut tally, gathered) = thread::scope(|scope| {
+            let gathered = scope.spawn(|| Gathered::of(trace));
             let others = [Kind::Copy, Kind::Call, Kind::Marker]
                 .map(|kind| scope.spawn(move || Tally::of(trace, kind, clocks)));
             let mut tally = Tally::of(trace, Kind::Kernel, clocks)?;
             for other in others {
                 tally.merge(other.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?)?;
             }
-            Ok::<_, Error>(tally)
+            Ok::<_, Error>((
+                tally,
+                gathered.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?,
+            ))
         })?;
 
         let recording = Recording::of(trace)?;
@@ -107,6 +114,7 @@ impl Analysis {
             duration_ns: tally.extent.map(|(first, last)| last.abs_diff(first)),
             paused_ns: recording.paused_ns(),
             loose_ends: LooseEnds::of(trace, &groups, &verdict)?,
+            ranks: Ranks::in_view_of(gathered, &verdict, recording.paused_ns(), clocks),
             verdict,
             devices: devices(trace, tally, &recording)?,
             stores: Store::all(trace)?,

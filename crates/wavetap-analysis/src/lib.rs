@@ -15,6 +15,7 @@ mod loose_ends;
 pub mod memory;
 mod numbering;
 mod quantiles;
+pub mod ranks;
 mod recording;
 mod row;
 pub mod sorter;
@@ -31,7 +32,7 @@ pub use quantiles::EXACT_QUANTILES_UP_TO;
 pub use row::{Row, Text, for_each_row};
 pub use statistics::Statistics;
 pub use tally::{Group, Kind};
-pub use verdict::{Loss, Omission, Verdict};
+pub use verdict::{CUT_EVENTS, Loss, Omission, Verdict};
 
 /// A failure to analyse a trace.
 #[derive(Debug, thiserror::Error)]

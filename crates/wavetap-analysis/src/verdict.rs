@@ -5,12 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use wavetap_trace::schema::{LOSSES, OMISSIONS};
 use wavetap_trace::{Error, JournalState, Trace};
 
+use crate::ranks::Roster;
 use crate::row::{Text, for_each_row};
+
+/// The kind of omission that a trace has if it was cut to a window.
+pub const CUT_EVENTS: &str = "the events outside a window";
 
 /// What is missing from a trace.
 #[derive(Debug)]
 pub struct Verdict {
-    /// The rows of `losses`, added up by kind and reason, and then the damaged files.
+    /// The rows of `losses`, added up by kind and reason, then the damaged files and missing ranks.
     pub losses: Vec<Loss>,
     /// The rows of `omissions`, added up likewise.
     pub omissions: Vec<Omission>,
@@ -43,7 +47,7 @@ pub struct Omission {
 }
 
 impl Verdict {
-    /// Reads only `losses` and `omissions`, so it is quick at any size.
+    /// Reads only `losses`, `omissions` and `processes`, so it is quick at any size.
     pub fn of(trace: &Trace) -> Result<Self, Error> {
         let mut losses = BTreeMap::new();
         for_each_row(trace, LOSSES, &["host", "pid", "kind", "count", "reason"], |row| {
@@ -64,8 +68,30 @@ impl Verdict {
             count: None,
             processes: BTreeSet::new(),
         });
-        let losses = losses.into_values().chain(damage).collect();
-        Ok(Self { losses, omissions: omissions(trace)?, journal: trace.journal() })
+        let roster = Roster::of(trace)?;
+        let missing = Some(roster.missing()).filter(|it| !it.is_empty()).map(|missing| {
+            let (ranks, all) = (missing.with_noun(), roster.world_size().unwrap_or(0));
+            let reason = match trace.journal() {
+                JournalState::Recording => format!("{ranks} of {all} did not appear yet"),
+                _ => format!("{ranks} of {all} never appeared in this trace"),
+            };
+            let (kind, reason) = (Some("ranks".into()), Some(reason.into()));
+            Loss { kind, reason, count: Some(missing.len()), processes: BTreeSet::new() }
+        });
+        let losses = losses.into_values().chain(damage).chain(missing).collect();
+        let mut omissions = omissions(trace)?;
+        omissions.extend(Some(roster.omitted()).filter(|it| !it.is_empty()).map(|omitted| {
+            let reason = match roster.recorded() {
+                recorded if recorded.is_empty() => "--ranks chose none of the job's".into(),
+                recorded => format!("--ranks chose {}", recorded.with_noun()),
+            };
+            Omission {
+                kind: Some(omitted.with_noun().into()),
+                reason: Some(reason.into()),
+                count: None,
+            }
+        }));
+        Ok(Self { losses, omissions, journal: trace.journal() })
     }
 
     /// Pauses, omissions and unfinished rows are no loss.

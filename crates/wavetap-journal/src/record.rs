@@ -104,8 +104,9 @@ records! {
     57 Awaited { names: TextRef, padding: [u16; 3] }
     /// The thread has ended.
     3 ThreadExit { time: u64 }
-    /// The process has joined. `command` has a NUL after each argument; the tail is its rank.
-    4 ProcessStart { time: u64, parent_pid: u32, command: TextRef, padding: u16 }
+    /// The process has joined. `command` has a NUL after each argument; the tail is its rank,
+    /// and the argument the number of ranks. `omitted` is 1 if it records no events.
+    4 ProcessStart { time: u64, parent_pid: u32, command: TextRef, omitted: u16 }
     /// The process is exiting in order, and its back ends have reported all that they have.
     5 ProcessExit { time: u64 }
     /// Recording went on at `start`, and off at `end` unless that is zero. If they are equal,

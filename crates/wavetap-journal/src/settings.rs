@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wavetap_model::clock::Source;
+use wavetap_model::ranks::RankSet;
 
 use crate::{Naming, Only};
 
@@ -43,6 +44,9 @@ pub struct Settings {
     /// A writer that finds no chunk waits for the collector, while there is one.
     #[serde(default)]
     pub lossless: bool,
+    /// A process with another rank than these only says that it ran.
+    #[serde(default)]
+    pub ranks: Option<RankSet>,
 }
 
 impl Default for Settings {
@@ -58,6 +62,7 @@ impl Default for Settings {
             naming: Naming::default(),
             origins: Origins::default(),
             lossless: false,
+            ranks: None,
         }
     }
 }

@@ -9,6 +9,7 @@ mod device;
 mod event;
 mod ids;
 mod prefetch;
+pub mod ranks;
 mod runtime;
 mod secrets;
 mod text;

@@ -44,6 +44,11 @@ extern "C" fn begin() {
             let Some(path) = std::env::var_os(JOURNAL_VARIABLE) else { return };
             let path = Path::new(&path);
             match Journal::attach(path) {
+                Ok(journal) if writers::is_omitted(journal.settings()) => {
+                    journal.settings().clock.select();
+                    writers::begin(journal);
+                    watch_forks_and_exit();
+                }
                 Ok(journal) => _ = record(journal).inspect_err(|cause| not_recording(path, cause)),
                 // The recording is over, and this process has merely inherited its variables.
                 Err(cause) if cause.kind() == ErrorKind::NotFound => {}
@@ -87,12 +92,16 @@ fn record(journal: &'static Journal) -> Result<&'static Context, wavetap_engine:
     });
     origins::begin(settings.origins);
     wavetap_amd::watch_hip();
+    watch_forks_and_exit();
+    Ok(always)
+}
+
+fn watch_forks_and_exit() {
     // SAFETY: the handlers are plain functions of a library that is never unloaded.
     unsafe {
         libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
         libc::atexit(at_exit);
     }
-    Ok(always)
 }
 
 /// Registered before the program's own handlers, and so run after them.

@@ -2,16 +2,14 @@
 
 use std::cell::Cell;
 use std::ffi::CStr;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use wavetap_engine::{ForkLock, current_thread};
 use wavetap_journal::record::{ProcessExit, ProcessStart, ThreadExit};
 use wavetap_journal::{Dropped, Journal, Process, Settings, Writer};
+use wavetap_model::ranks::Launched;
 use wavetap_model::{Ticks, mask_secrets};
-
-/// The launchers' variables for a process's rank, the innermost launcher first.
-const RANK_VARIABLES: [&str; 5] =
-    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
 
 /// How many journals the process has left. A writer from before the last is of no use.
 static LEFT: AtomicU32 = AtomicU32::new(0);
@@ -120,21 +118,30 @@ fn acquire(what: Dropped, stale: Option<&'static mut Local>) -> Option<&'static 
     writer
         .serve(current_thread(), CStr::from_bytes_until_nul(&name).unwrap_or_default().to_bytes());
     if is_first {
-        introduce_process(&mut writer, began);
+        introduce_process(&mut writer, began, is_omitted(journal.settings()));
     }
     Some(Box::leak(Box::new(Local { writer, left, last_token, plans_sent: Vec::new() })))
 }
 
-fn introduce_process(writer: &mut Writer, began: Ticks) {
+/// Whether `--ranks` leaves this process out. A forked child does as its parent.
+pub(crate) fn is_omitted(settings: &Settings) -> bool {
+    static IS_OMITTED: OnceLock<bool> = OnceLock::new();
+    let chosen = || settings.ranks.as_ref().zip(Launched::from_environment());
+    *IS_OMITTED.get_or_init(|| chosen().is_some_and(|(ranks, it)| !ranks.contains(it.rank.into())))
+}
+
+fn introduce_process(writer: &mut Writer, began: Ticks, is_omitted: bool) {
     let command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
     // Here, since the journal is a part of the trace.
     let arguments = mask_secrets(String::from_utf8_lossy(&command).split_terminator('\0'));
     let command: Vec<u8> = arguments.iter().flat_map(|it| it.bytes().chain([0])).collect();
-    let rank = RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
+    let launched = Launched::from_environment();
+    let world_size = launched.and_then(|it| it.world_size).unwrap_or(0);
     let parent_pid = std::os::unix::process::parent_id();
     writer.write(Dropped::Other, |chunk| {
         let command = chunk.text(&command)?;
-        chunk.put(0, &ProcessStart { time: began.0, parent_pid, command, padding: 0 }, rank)
+        let start = ProcessStart { time: began.0, parent_pid, command, omitted: is_omitted.into() };
+        chunk.put(world_size, &start, launched.map(|it| it.rank.into()))
     });
 }
 

@@ -164,6 +164,12 @@ impl Batch {
         self.rows += 1;
     }
 
+    /// Appends a row that has a cell for each column.
+    pub(crate) fn push_cells(&mut self, cells: impl Iterator<Item = Option<i64>>) {
+        self.columns.iter_mut().zip(cells).for_each(|(values, cell)| values.push(self.rows, cell));
+        self.rows += 1;
+    }
+
     /// The table that the rows belong to.
     pub fn table(&self) -> &'static Table {
         self.table

@@ -28,6 +28,11 @@ impl Parts {
         }
     }
 
+    /// Takes all parts of `table` off the list.
+    pub(crate) fn forget(&mut self, table: &Table) {
+        self.0.remove(table.name);
+    }
+
     /// Takes the parts of `epoch` and those before it off the list.
     pub(crate) fn expire(&mut self, table: &Table, epoch: u64) {
         if let Some(runs) = self.0.get_mut(table.name) {

@@ -61,12 +61,20 @@ impl PartId {
 
 /// Makes an empty trace at `root`, which must not exist. Only its owner can enter it.
 pub fn create(root: &Path) -> Result<(), Error> {
+    create_with(root, || Ok(()))
+}
+
+/// Like [`create`], and runs `first` in the new folder before it counts as a trace.
+pub(crate) fn create_with(
+    root: &Path,
+    first: impl FnOnce() -> io::Result<()>,
+) -> Result<(), Error> {
     DirBuilder::new().mode(0o700).create(root).map_err(|cause| match cause.kind() {
         ErrorKind::AlreadyExists => Error::Exists { path: root.into() },
         ErrorKind::NotFound => Error::MissingParent { path: root.into() },
         _ => Error::Unwritable { path: root.into(), cause },
     })?;
-    fill(root).inspect_err(|_| {
+    first().map_err(Error::unwritable(root)).and_then(|()| fill(root)).inspect_err(|_| {
         // Half a trace would make the next attempt fail as "already exists".
         let _ = fs::remove_dir_all(root);
     })
@@ -87,10 +95,11 @@ fn fill(root: &Path) -> Result<(), Error> {
     // Last, so that whatever has a manifest has every table.
     let created_by = concat!("wavetap ", env!("CARGO_PKG_VERSION"));
     let manifest = Manifest { format_version: FORMAT_VERSION, created_by };
-    let path = root.join(MANIFEST);
+    let (path, staged) = (root.join(MANIFEST), root.join("wavetap.tmp"));
     serde_json::to_string_pretty(&manifest)
         .map_err(io::Error::from)
-        .and_then(|text| fs::write(&path, text + "\n"))
+        .and_then(|text| fs::write(&staged, text + "\n"))
+        .and_then(|()| fs::rename(&staged, &path))
         .map_err(Error::unwritable(&path))
 }
 

@@ -42,7 +42,7 @@ impl Names {
     }
 
     /// The texts, by [`Name::index`].
-    pub(crate) fn texts(&self) -> &[Arc<str>] {
+    pub fn texts(&self) -> &[Arc<str>] {
         &self.texts
     }
 

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::collect::Leftovers;
 use crate::damage::{Damage, Expected};
-use crate::read::{Part, Scan};
+use crate::read::{Part, Rows, Scan};
 use crate::schema::{TABLES, Table};
 use crate::{Error, PartId, layout};
 
@@ -31,6 +31,7 @@ pub struct Trace {
     damage: Vec<Damage>,
     leftovers: Leftovers,
     temporary: Option<TempDir>,
+    pub(crate) has_window: bool,
 }
 
 impl Trace {
@@ -45,7 +46,7 @@ impl Trace {
         let parts =
             TABLES.iter().map(|table| open_parts(root, table, &leftovers, &expected, &mut damage));
         let parts = parts.collect::<Result<_, _>>()?;
-        Ok(Self { root: root.into(), parts, damage, leftovers, temporary: None })
+        Ok(Self { root: root.into(), parts, damage, leftovers, temporary: None, has_window: false })
     }
 
     /// Makes `folder`, which holds the trace, last exactly as long as this value.
@@ -92,6 +93,17 @@ impl Trace {
     /// If the schema gives `table` no such column.
     pub fn scan(&self, table: &'static Table, columns: &[&str]) -> Scan<'_> {
         Scan::new(&self.parts[table.index], table, columns)
+    }
+
+    /// All rows of a small table, however the trace is narrowed.
+    pub fn read_whole(&self, table: &'static Table, columns: &[&str]) -> Result<Vec<Rows>, Error> {
+        let parts: Vec<_> = self.parts[table.index].iter().map(Part::whole).collect();
+        Scan::new(&parts, table, columns).collect()
+    }
+
+    /// Whether it is narrowed to a window.
+    pub fn has_window(&self) -> bool {
+        self.has_window
     }
 }
 

@@ -96,6 +96,8 @@ tables! {
         end_ns: Int = Rising,
         exit_code: Int = Integer,
         signal: Int = Integer,
+        world_size: Int = Integer,
+        omitted: Int = Integer,
     }
 
     /// The threads that recorded something, with the name they had at their first event.

@@ -31,7 +31,7 @@ struct Cli {
 /// In the order of `--help`, which takes each line from the doc comment on the command's `Args`.
 #[derive(Subcommand)]
 enum Command {
-    Record(commands::record::Args),
+    Record(Box<commands::record::Args>),
     /// Switch recording on in a running job
     Start(commands::switch::Args),
     /// Switch recording off in a running job, which goes on
@@ -44,6 +44,7 @@ enum Command {
     Finish(commands::finish::Args),
     Export(commands::export::Args),
     Import(commands::import::Args),
+    Merge(commands::merge::Args),
     Query(commands::query::Args),
     Counters(commands::counters::Args),
     Sdk(commands::sdk::Args),
@@ -75,7 +76,7 @@ fn arguments() -> impl Iterator<Item = OsString> {
 fn main() -> ExitCode {
     output::show_progress();
     exit::conclude(match Cli::parse_from(arguments()).command {
-        Command::Record(args) => commands::record::run(args),
+        Command::Record(args) => commands::record::run(*args),
         Command::Start(args) => commands::switch::run(args, true),
         Command::Stop(args) => commands::switch::run(args, false),
         Command::Demo(args) => commands::demo::run(args),
@@ -86,6 +87,7 @@ fn main() -> ExitCode {
         Command::Check(args) => commands::check::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Import(args) => commands::import::run(args),
+        Command::Merge(args) => commands::merge::run(args),
         Command::Query(args) => commands::query::run(args),
         Command::Counters(args) => commands::counters::run(args),
         Command::Sdk(args) => commands::sdk::run(args),

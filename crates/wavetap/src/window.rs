@@ -55,6 +55,11 @@ fn parse_occurrences(text: &str) -> Result<RangeInclusive<usize>, &'static str> 
 }
 
 impl WindowArgs {
+    /// Whether the flags give a window.
+    pub(crate) fn is_given(&self) -> bool {
+        self.from.is_some() || self.to.is_some() || self.marker.is_some()
+    }
+
     /// Narrows `trace` to the window, if the flags give one.
     pub(crate) fn narrow(&self, trace: &mut Trace) -> anyhow::Result<()> {
         let window = self.window(trace)?;

@@ -56,6 +56,11 @@ pub fn readers() -> Option<()> {
     has(Tier::Readers).then_some(())
 }
 
+/// Open MPI: `mpirun` on the path, and `-l:libmpi.so.40`.
+pub fn mpi() -> Option<()> {
+    has(Tier::Mpi).then_some(())
+}
+
 /// The folder of files that other profilers wrote.
 pub fn shared_data() -> Option<PathBuf> {
     has(Tier::SharedData).then(tier::shared_data)

@@ -34,6 +34,8 @@ pub enum Tier {
     Clients,
     /// `sqlite3`, `otf2-print` and the OTF2 library.
     Readers,
+    /// Open MPI's `mpirun` and library.
+    Mpi,
     /// Files that other profilers wrote, kept beside the repository.
     SharedData,
     /// A kernel that lets this user call `perf_event_open`.
@@ -42,7 +44,7 @@ pub enum Tier {
 
 impl Tier {
     /// Every tier.
-    pub const ALL: [Tier; 11] = [
+    pub const ALL: [Tier; 12] = [
         Tier::Python,
         Tier::Perfetto,
         Tier::OpenCl,
@@ -52,6 +54,7 @@ impl Tier {
         Tier::Torch,
         Tier::Clients,
         Tier::Readers,
+        Tier::Mpi,
         Tier::SharedData,
         Tier::Perf,
     ];
@@ -81,6 +84,7 @@ impl Tier {
                 ["cmake", "make", "pkg-config"].into_iter().try_for_each(on_path)
             }
             Tier::Readers => on_path("sqlite3").and_then(|()| on_path("otf2-print")),
+            Tier::Mpi => on_path("ompi_info").and_then(|()| on_path("mpirun")),
             Tier::SharedData => exists(&shared_data()),
             Tier::Perf => perf_event_open(),
         }
@@ -99,6 +103,7 @@ impl fmt::Display for Tier {
             Tier::Torch => "torch",
             Tier::Clients => "clients",
             Tier::Readers => "readers",
+            Tier::Mpi => "mpi",
             Tier::SharedData => "shared-data",
             Tier::Perf => "perf",
         })

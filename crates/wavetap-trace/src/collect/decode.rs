@@ -77,6 +77,7 @@ pub(super) fn chunk(
     }
     decoder.swap_open();
     (cursor.offset, cursor.context) = (chunk.published, Some(decoder.context));
+    super::process::note_leader(state, chunk.process);
     if !new.is_empty() || offset + bytes.len() < chunk.published {
         damaged(state, chunk);
     }
@@ -198,6 +199,8 @@ impl Decoder<'_> {
                 self.process.start_ns = self.time(start.time);
                 (self.process.parent_pid, self.process.rank) =
                     (Some(start.parent_pid.into()), tail);
+                (self.process.world_size, self.process.is_omitted) =
+                    (id(argument), start.omitted != 0);
             }
             Content::ProcessExit(exit) => self.process.exit_ns = self.time(exit.time),
             Content::RecordingSpan(span) if span.start == span.end => {

@@ -1,7 +1,8 @@
 //! Numbers devices through the whole host.
 
-use std::fs;
-use std::path::Path;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use wavetap_model::DeviceDescription;
@@ -11,9 +12,15 @@ use wavetap_model::DeviceDescription;
 /// GPUs come first, by vendor and PCI address. That is the order of `nvidia-smi`, and no
 /// visibility variable changes it. Other devices follow as they are met.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct DeviceNumbers(Vec<Entry>);
+#[serde(transparent)]
+pub struct DeviceNumbers {
+    entries: Vec<Entry>,
+    /// The list of all a job's recorders on this host, and whether this one may add to it.
+    #[serde(skip)]
+    shared: Option<(PathBuf, bool)>,
+}
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Entry {
     pci_address: Option<String>,
     /// `None` until a runtime describes the device.
@@ -49,7 +56,28 @@ impl DeviceNumbers {
             fs::read_dir(folder).into_iter().flatten().flatten().filter_map(gpu).collect();
         gpus.sort();
         let entry = |(_, address)| Entry { pci_address: Some(address), identity: None };
-        Self(gpus.into_iter().map(entry).collect())
+        Self { entries: gpus.into_iter().map(entry).collect(), shared: None }
+    }
+
+    /// Agrees on new numbers through `file`, if the folder for that exists.
+    pub(super) fn share(&mut self, file: PathBuf, may_add: bool) {
+        self.shared = Some((file, may_add));
+    }
+
+    /// Only this host's recorders take the lock, so it need not reach other hosts.
+    fn shared_number(&self, device: &DeviceDescription) -> Option<usize> {
+        let (path, may_add) = self.shared.as_ref()?;
+        let file = may_add.then(|| File::options().append(true).create(true).open(path));
+        let file = file.transpose().ok()?;
+        let _ = file.as_ref().map(File::lock);
+        let listed = serde_json::from_slice(&crate::job::read_small(path)?);
+        let mut all = listed.unwrap_or(Self { entries: self.entries.clone(), shared: None });
+        let (number, is_new) = all.number(device);
+        if let Some(file) = file.filter(|_| is_new) {
+            let json = serde_json::to_vec(&all).ok()?;
+            let _ = file.set_len(0).and_then(|()| file.write_all_at(&json, 0));
+        }
+        Some(number)
     }
 
     /// The device's number, and whether this is its first description.
@@ -64,17 +92,16 @@ impl DeviceNumbers {
             Some(_) if device.pci_address.is_some() => same_place(entry),
             Some(known) => known.vendor == device.vendor && known.name == device.name,
         };
-        if let Some(number) = self.0.iter().position(is_it) {
+        if let Some(number) = self.entries.iter().position(is_it) {
             return (number, false);
         }
         let set_aside =
-            self.0.iter().position(|entry| entry.identity.is_none() && same_place(entry));
-        let number = set_aside.unwrap_or_else(|| {
-            self.0.push(Entry { pci_address: device.pci_address.clone(), identity: None });
-            self.0.len() - 1
-        });
-        let DeviceDescription { uuid, vendor, name, .. } = device.clone();
-        self.0[number].identity = Some(Identity { uuid, vendor, name });
+            self.entries.iter().position(|entry| entry.identity.is_none() && same_place(entry));
+        let number = self.shared_number(device).or(set_aside).unwrap_or(self.entries.len());
+        self.entries.resize(self.entries.len().max(number + 1), Entry::default());
+        let DeviceDescription { uuid, vendor, name, pci_address, .. } = device.clone();
+        self.entries[number] =
+            Entry { pci_address, identity: Some(Identity { uuid, vendor, name }) };
         (number, true)
     }
 }
@@ -86,6 +113,20 @@ mod tests {
     fn device(name: &str, uuid: Option<&str>, pci_address: Option<&str>) -> DeviceDescription {
         let (uuid, pci_address) = (uuid.map(Into::into), pci_address.map(Into::into));
         DeviceDescription { name: name.into(), uuid, pci_address, ..Default::default() }
+    }
+
+    #[test]
+    fn recorders_of_a_host_agree_whatever_each_meets_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let [mut first, mut second] = [(); 2].map(|()| {
+            let mut numbers = DeviceNumbers::default();
+            numbers.share(folder.path().join("devices.json"), true);
+            numbers
+        });
+        let [a, b] = ["a", "b"].map(|uuid| device("H100", Some(uuid), None));
+        assert_eq!([first.number(&a), second.number(&b)], [(0, true), (1, true)]);
+        assert_eq!([second.number(&a), first.number(&b)], [(0, true), (1, true)]);
+        assert_eq!(second.number(&b), (1, false));
     }
 
     #[test]

@@ -16,6 +16,7 @@ mod devices;
 mod leftovers;
 mod place;
 mod process;
+mod relay;
 mod retention;
 mod salvage;
 mod samples;
@@ -39,6 +40,7 @@ pub use self::devices::DeviceNumbers;
 pub(crate) use self::leftovers::Leftovers;
 pub use self::place::{Place, is_on_network};
 pub use self::process::Outcome;
+use self::relay::Relay;
 pub use self::retention::Limits;
 use self::retention::Retention;
 use self::samples::Samples;
@@ -47,7 +49,7 @@ use self::state::{Checkpoint, State};
 use self::tables::Tables;
 use crate::inventory::Inventory;
 use crate::schema::OmissionRow;
-use crate::{Error, layout};
+use crate::{Error, job, layout};
 
 const SHIP_EVERY: Duration = Duration::from_secs(1);
 /// How long lossless writers wait for the collector that takes over from another.
@@ -71,6 +73,7 @@ pub struct Collector {
     shares_clock: bool,
     bytes: Vec<u8>,
     samples: Samples,
+    relay: Option<Relay>,
 }
 
 enum Role {
@@ -91,7 +94,19 @@ impl Collector {
         local: Option<&Path>,
         since: Anchor,
     ) -> Result<Self, Error> {
-        let place = Place::create(root, local)?;
+        Self::create_as(0, root, settings, max_bytes, local, since)
+    }
+
+    /// Like [`create`](Self::create), for the recorder that has this seat in a job.
+    pub fn create_as(
+        recorder: u32,
+        root: &Path,
+        settings: &Settings,
+        max_bytes: u64,
+        local: Option<&Path>,
+        since: Anchor,
+    ) -> Result<Self, Error> {
+        let place = Place::create(root, recorder, local)?;
         let path = place.journal();
         let journal =
             Reader::create(&path, settings, max_bytes).map_err(Error::unwritable(&path))?;
@@ -130,10 +145,21 @@ impl Collector {
         let copy = place.journal_in_trace();
         let mirror = place.local().map(|_| Mirror::open(&copy, &journal)).transpose();
         let mirror = mirror.map_err(Error::unwritable(&copy))?.map(|it| (it, Instant::now()));
-        Ok(Self::new(journal, place, state, tables, Role::Owner { mirror }))
+        let mut collector = Self::new(journal, place, state, tables, Role::Owner { mirror });
+        collector.relay = Relay::new(&collector.place);
+        collector.follow_job();
+        Ok(collector)
     }
 
-    fn new(journal: Reader, place: Place, state: State, tables: Tables, role: Role) -> Self {
+    fn follow_job(&mut self) {
+        if let Some(relay) = &mut self.relay {
+            relay.tick(&self.place, self.journal.switch());
+        }
+    }
+
+    fn new(journal: Reader, place: Place, mut state: State, tables: Tables, role: Role) -> Self {
+        let file = job::devices_file(place.root(), &state.host);
+        state.devices.share(file, matches!(role, Role::Owner { .. }));
         let (spent, bytes, pace) = (BTreeSet::new(), Vec::new(), Pace::new(&journal));
         let samples = Samples::default();
         Self {
@@ -147,6 +173,7 @@ impl Collector {
             shares_clock: true,
             bytes,
             samples,
+            relay: None,
         }
     }
 
@@ -154,6 +181,11 @@ impl Collector {
     fn adopt_anchors(&mut self) {
         self.journal.chunks().iter().for_each(|chunk| self.state.timeline.observe(chunk.anchor));
         self.shares_clock = self.journal.has_processes();
+    }
+
+    /// Its number in the trace.
+    pub fn recorder(&self) -> u32 {
+        self.place.recorder()
     }
 
     /// The path to give the processes.
@@ -242,6 +274,7 @@ impl Collector {
     /// Reads what has been published, and commits if that is due. After an error nothing is lost,
     /// and nothing more is read until a commit succeeds.
     pub fn poll(&mut self) -> Result<(), Error> {
+        self.follow_job();
         self.pace.max_chunks = self.journal.max_chunks();
         self.commit_if_due()?;
         // Asked first, so that all that the dead wrote is in the list below.

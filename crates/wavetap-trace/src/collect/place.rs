@@ -42,10 +42,13 @@ impl Place {
         Path::new(JOURNALS).join(recorder.to_string())
     }
 
-    pub(super) fn create(root: &Path, local: Option<&Path>) -> Result<Self, Error> {
+    pub(super) fn create(root: &Path, recorder: u32, local: Option<&Path>) -> Result<Self, Error> {
         // The processes may change their directory.
-        let mut place = Self::new(&root.canonicalize().map_err(Error::unreadable(root))?, 0);
-        fs::create_dir_all(&place.folder).map_err(Error::unwritable(&place.folder))?;
+        let mut place = Self::new(&root.canonicalize().map_err(Error::unreadable(root))?, recorder);
+        // Another recorder removes the folder above if it finds that empty.
+        let make = || fs::create_dir_all(&place.folder);
+        let made = make().or_else(|_| make()).or_else(|_| make());
+        made.map_err(Error::unwritable(&place.folder))?;
         if let Some(local) = local {
             let folder = (local.canonicalize())
                 .and_then(|local| layout::private_folder_in(&local))
@@ -131,7 +134,8 @@ impl Place {
         &self.root
     }
 
-    pub(super) fn recorder(&self) -> u32 {
+    /// Its number in the trace.
+    pub fn recorder(&self) -> u32 {
         self.recorder
     }
 
@@ -171,6 +175,7 @@ impl Place {
             // Fails, as it should, while other recorders have journals.
             _ => _ = fs::remove_dir(self.root.join(JOURNALS)),
         }
+        crate::job::leave(&self.root, self.recorder);
         Ok(())
     }
 }

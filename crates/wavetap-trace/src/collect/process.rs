@@ -116,6 +116,13 @@ pub(super) struct Process {
     pub(super) pid: u32,
     pub(super) parent_pid: Option<i64>,
     pub(super) rank: Option<i64>,
+    #[serde(default)]
+    pub(super) world_size: Option<i64>,
+    #[serde(default)]
+    pub(super) is_omitted: bool,
+    /// Whether a recorded launcher started it as its rank; `None` until that has been asked.
+    #[serde(default)]
+    is_leader: Option<bool>,
     pub(super) command: Option<String>,
     pub(super) start_ns: Option<i64>,
     /// When it exited in order.
@@ -191,7 +198,7 @@ impl Process {
             Some(Outcome::Killed(signal)) => (None, Some(signal.into())),
             None => (None, None),
         };
-        let Self { parent_pid, rank, start_ns, .. } = self;
+        let Self { parent_pid, rank, start_ns, world_size, is_omitted, .. } = self;
         let command = self.command.and_then(|command| to.name(&command));
         to.push(&ProcessRow {
             host,
@@ -204,8 +211,26 @@ impl Process {
             end_ns,
             exit_code,
             signal,
+            world_size,
+            omitted: is_omitted.then_some(1),
         });
     }
+}
+
+/// Asked as soon as a process has introduced itself, while its parent is still known.
+pub(super) fn note_leader(state: &mut State, id: ProcessId) {
+    let is_new = |process: &&mut Process| process.rank.is_some() && process.is_leader.is_none();
+    let Some(process) = state.processes.get_mut(&id).filter(is_new) else { return };
+    // A recording that one rank makes of itself, as Python's does, is not meant to have the others.
+    let lone_rank = state.lone_rank.map(|(rank, size)| (Some(rank.into()), size.map(i64::from)));
+    if lone_rank == Some((process.rank, process.world_size)) {
+        process.world_size = None;
+    }
+    let (place, parent_pid) = ((process.rank, process.world_size), process.parent_pid);
+    let mut earlier = state.processes.range(..id).rev().map(|(_, earlier)| earlier);
+    let parent = earlier.find(|it| Some(it.pid.into()) == parent_pid);
+    let is_leader = parent.is_some_and(|it| (it.rank, it.world_size) != place);
+    state.processes.entry(id).and_modify(|process| process.is_leader = Some(is_leader));
 }
 
 pub(super) fn flush_losses(state: &mut State, tables: &mut Tables) {
@@ -242,7 +267,9 @@ pub(super) fn ended(
     let Some(mut process) = state.processes.remove(&id) else { return false };
 
     if let Some((Outcome::Killed(signal), _)) = outcome {
-        let reason = format!("the program was killed by signal {signal}");
+        let who = process.rank.filter(|_| process.world_size.is_some());
+        let who = who.map_or("the program".into(), |rank| format!("rank {rank}"));
+        let reason = format!("{who} was killed by signal {signal}");
         process.lose("the end of the run", None, &reason);
     }
     if was_replaced && process.exit_ns.is_none() {
@@ -262,10 +289,16 @@ pub(super) fn ended(
     }
     // Only the program's status reaches us. Many a child leaves by `_exit`, but not in mid-work.
     let is_unexplained = outcome.is_none() && exec_ns.is_none() && process.exit_ns.is_none();
-    if is_unexplained
-        && process.threads.values().any(|open| !open.is_empty())
-        && !(noticed.is_some() && std::fs::read_link(format!("/proc/{pid}/exe")).is_ok())
+    let has_died = || {
+        is_unexplained
+            && !(noticed.is_some() && std::fs::read_link(format!("/proc/{pid}/exe")).is_ok())
+    };
+    if let (Some(rank), Some(true)) = (process.rank, process.is_leader)
+        && has_died()
     {
+        let reason = format!("rank {rank} died without running its exit handlers");
+        process.lose("the end of a rank", None, &reason);
+    } else if process.threads.values().any(|open| !open.is_empty()) && has_died() {
         let reason = "it died inside a call or range, without running its exit handlers";
         process.lose("the end of a process", None, reason);
     }

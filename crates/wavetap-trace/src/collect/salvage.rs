@@ -62,6 +62,7 @@ impl Place {
         Inventory::Finished { parts }.save(self.root(), self.folder(), recorder)?;
         let aside = self.folder().with_extension("damaged");
         fs::rename(self.folder(), &aside).map_err(Error::unwritable(&aside))?;
+        crate::job::leave(self.root(), recorder);
         layout::remove_placeholders(self.root())
     }
 }

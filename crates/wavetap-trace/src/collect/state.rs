@@ -1,6 +1,7 @@
 //! All that a collector must know to go on, and its form on disk: the checkpoint.
 
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash64;
 use wavetap_journal::{ChunkView, Dropped, ProcessId};
 use wavetap_model::Timeline;
+use wavetap_model::ranks::Launched;
 
 use super::counting;
 use super::devices::DeviceNumbers;
@@ -17,6 +19,7 @@ use super::process::{Process, Program};
 use super::retention::Retention;
 use super::tables::Tables;
 use crate::inventory::Parts;
+use crate::job::Job;
 use crate::{Error, Name, Names};
 
 const MAX_CHECKPOINT_BYTES: u64 = 1 << 30;
@@ -53,6 +56,9 @@ pub(super) struct State {
     pub(super) chunks_met: u64,
     #[serde(default)]
     pub(super) retention: Retention,
+    /// The recorder's own rank and number of ranks, if it shares the trace with no others.
+    #[serde(default)]
+    pub(super) lone_rank: Option<(u32, Option<u32>)>,
     /// Those that are committed and have not expired.
     #[serde(default)]
     pub(super) parts: Parts,
@@ -88,7 +94,7 @@ impl State {
             recorder: place.recorder(),
             epoch: 0,
             finished: false,
-            host: kernel_says("hostname").unwrap_or_default(),
+            host: host_name(),
             clock_is_listed: false,
             timeline,
             devices: DeviceNumbers::of_this_host(),
@@ -101,6 +107,9 @@ impl State {
             dropped: Default::default(),
             chunks_met: 0,
             retention: Retention::default(),
+            lone_rank: Launched::from_environment()
+                .filter(|_| Job::of(place.root()).is_none())
+                .map(|it| (it.rank, it.world_size)),
             parts: Parts::default(),
             boot_id: kernel_says("random/boot_id"),
         }
@@ -222,6 +231,13 @@ impl Checkpoint {
 
 fn kernel_says(name: &str) -> Option<String> {
     Some(fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().to_owned())
+}
+
+fn host_name() -> String {
+    let mut name = [0_u8; 256];
+    // SAFETY: the call writes at most that many bytes, and so leaves the last one zero.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into()
 }
 
 fn checksum(bytes: &[u8]) -> String {

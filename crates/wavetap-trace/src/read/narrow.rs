@@ -45,6 +45,7 @@ impl Trace {
     /// earlier one. After an error, narrow again before reading.
     pub fn narrow(&mut self, selection: &Selection) -> Result<(), Error> {
         self.parts.iter_mut().flatten().for_each(|part| part.widen());
+        self.has_window = selection.window.is_some();
         if *selection == Selection::default() {
             return Ok(());
         }

@@ -83,6 +83,12 @@ impl Part {
         Ok(part)
     }
 
+    /// The same file, with all its rows.
+    pub(crate) fn whole(&self) -> Self {
+        let rows = self.narrowed.as_ref().map_or(self.rows, |(rows, _)| *rows);
+        Self { path: self.path.clone(), rows, bytes: self.bytes, narrowed: None }
+    }
+
     /// Undoes [`sift`](Self::sift).
     pub(super) fn widen(&mut self) {
         if let Some((rows, _)) = self.narrowed.take() {

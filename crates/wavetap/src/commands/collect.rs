@@ -28,7 +28,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
     let since = Anchor::now();
     let probe = Probe::unpack()?;
     let root = args.destination.create(&args.name)?;
-    let mut collector = recording::collector(&root, &probe, &plan, since)?;
+    let mut collector = recording::collector(&root, 0, &probe, &plan, since)?;
     collector.program_started(std::os::unix::process::parent_id());
 
     let mut hooked = Command::new("");

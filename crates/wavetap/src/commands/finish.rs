@@ -10,7 +10,7 @@ use wavetap_trace::collect::{Collector, Place};
 use crate::exit::{Status, note};
 use crate::output::escape;
 use crate::recording::{
-    Census, Family, POLL_EVERY, RETRY_AFTER, Reported, STILL_RUNNING, Schedule,
+    Census, Family, POLL_EVERY, RETRY_AFTER, Reported, STILL_RUNNING, Schedule, job,
 };
 
 /// A process is absent for a moment while it execs, so the last one must stay away this long.
@@ -29,10 +29,16 @@ pub(crate) struct Args {
     /// What `record` has found of processes that are not recorded
     #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Reported>(json))]
     reported: Option<Reported>,
+
+    /// The one recorder to take over from
+    #[arg(long, hide = true)]
+    recorder: Option<u32>,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
-    for place in Place::all(&args.trace)? {
+    let mut still_recording = None;
+    let is_chosen = |place: &Place| args.recorder.is_none_or(|it| it == place.recorder());
+    for place in Place::all(&args.trace)?.into_iter().filter(is_chosen) {
         let mut collector = match Collector::resume(place.clone()) {
             Ok(Some(collector)) => collector,
             Ok(None) => continue,
@@ -43,6 +49,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
                      It is set aside, and the trace says that it lacks its rows.",
                     path.display()
                 ));
+                continue;
+            }
+            // The journals of the job's other recorders need not wait for it.
+            Err(error @ Error::StillRecording { .. }) => {
+                still_recording = Some(error);
                 continue;
             }
             Err(error) => return Err(error.into()),
@@ -57,6 +68,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             return Ok(Status::FAILURE);
         }
         collector.finish()?;
+    }
+    still_recording.map_or(Ok(()), Err)?;
+    if args.recorder.is_some() {
+        job::conclude(&args.trace, false)?;
+    } else if wavetap_trace::job::close(&args.trace) {
+        job::line_up(&args.trace, false)?;
     }
     say(&format!("All of {} is in its Parquet files.", args.trace.display()));
     Ok(Status::FINE)

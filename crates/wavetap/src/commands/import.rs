@@ -33,22 +33,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
     let path = &args.output;
-    let replaces = check_destination(path, args.force)?;
-    let unwritable = |cause| Error::Unwritable { path: path.clone(), cause };
-
-    // The trace appears by rename, so neither a bad file nor a kill leaves half of one.
-    let beside = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    if !beside.is_dir() {
-        return Err(Error::MissingParent { path: path.clone() }.into());
-    }
-    let staging = tempfile::Builder::new().prefix(".wavetap-").tempdir_in(beside);
-    let staging = staging.map_err(unwritable)?;
-    let staged = staging.path().join("new");
-    let summary = import(&args.files, &staged)?;
-    if replaces {
-        fs::rename(path, staging.path().join("old")).map_err(unwritable)?;
-    }
-    fs::rename(staged, path).map_err(unwritable)?;
+    let summary = write_new(path, args.force, |staged| Ok(import(&args.files, staged)?))?;
 
     summary.notes.iter().for_each(note);
     let trace = Trace::open(path)?;
@@ -59,6 +44,30 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         note("this trace is incomplete; `wavetap check` says why");
     }
     Ok(Status::FINE)
+}
+
+/// Has `write` make a trace beside `path`. It then appears by rename, so that neither a bad file
+/// nor a kill leaves half of one.
+pub(super) fn write_new<T>(
+    path: &Path,
+    force: bool,
+    write: impl FnOnce(&Path) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let replaces = check_destination(path, force)?;
+    let unwritable = |cause| Error::Unwritable { path: path.into(), cause };
+    let beside = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    if !beside.is_dir() {
+        return Err(Error::MissingParent { path: path.into() }.into());
+    }
+    let staging = tempfile::Builder::new().prefix(".wavetap-").tempdir_in(beside);
+    let staging = staging.map_err(unwritable)?;
+    let staged = staging.path().join("new");
+    let result = write(&staged)?;
+    if replaces {
+        fs::rename(path, staging.path().join("old")).map_err(unwritable)?;
+    }
+    fs::rename(staged, path).map_err(unwritable)?;
+    Ok(result)
 }
 
 /// Whether an earlier trace has to make way. An empty folder does so by itself.
@@ -79,7 +88,7 @@ fn check_destination(path: &Path, force: bool) -> anyhow::Result<bool> {
 }
 
 /// The rows by table, as in `kernels 60, copies 1`.
-fn contents(trace: &Trace) -> String {
+pub(super) fn contents(trace: &Trace) -> String {
     let tables = [
         KERNELS,
         COPIES,

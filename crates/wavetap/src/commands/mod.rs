@@ -11,6 +11,7 @@ pub(crate) mod export;
 pub(crate) mod finish;
 pub(crate) mod import;
 pub(crate) mod manual;
+pub(crate) mod merge;
 pub(crate) mod parts;
 pub(crate) mod query;
 pub(crate) mod record;

@@ -13,6 +13,7 @@ use wavetap_trace::Trace;
 use wavetap_trace::collect::Outcome;
 
 use crate::exit::{Status, note};
+use crate::recording::job::{self, Ending, JobFlags};
 use crate::recording::{self, CounterFlags, Destination, OriginFlags, Plan, PressureFlags};
 use crate::report;
 
@@ -83,6 +84,9 @@ pub(crate) struct Args {
     pressure: PressureFlags,
 
     #[command(flatten)]
+    job: JobFlags,
+
+    #[command(flatten)]
     counters: CounterFlags,
 }
 
@@ -110,6 +114,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             tools: recording::locate_tools(&args.tools)?,
             counting: args.counters.settings(&mut command)?,
             origins: args.origins.settings(),
+            ranks: args.job.ranks.clone(),
             ..Settings::default()
         },
         delay: args.delay,
@@ -119,14 +124,31 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         limits: args.pressure.limits(),
         journal_dir: args.journal_dir,
         verbose: args.verbose,
+        membership: args.job.membership(),
     };
     let (path, outcome) =
         recording::record(command, &args.destination, &name_of(&args.command), &plan)?;
 
-    args.origins.note_what_was_not_found(&path);
-
+    let conclude = || {
+        let ending = plan.membership.as_ref().map(|_| job::conclude(&path, args.strict));
+        match ending.transpose()?.unwrap_or(Ending::Last) {
+            Ending::Last => {
+                args.origins.note_what_was_not_found(&path);
+                args.job.note_what_was_not_found(&path);
+                summarize(&path)
+            }
+            Ending::Early => Ok(true),
+            Ending::Unfinished => {
+                let trace = path.display();
+                note(format_args!(
+                    "another rank left its journal in {trace}; `wavetap check` says more"
+                ));
+                Ok(false)
+            }
+        }
+    };
     // Whatever goes wrong from here, the program's own status is what the caller wants.
-    let is_complete = summarize(&path).unwrap_or_else(|error| {
+    let is_complete = conclude().unwrap_or_else(|error| {
         note(format_args!("{error:#}"));
         false
     });

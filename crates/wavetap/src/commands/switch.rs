@@ -1,9 +1,11 @@
 //! `wavetap start` and `wavetap stop`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use wavetap_model::ranks::RankSet;
 use wavetap_trace::collect::Place;
+use wavetap_trace::job::{Job, Request};
 
 use crate::exit::{Failure, Status};
 
@@ -18,6 +20,9 @@ pub(crate) struct Args {
 
 /// Returns once every process of the job has switched.
 pub(crate) fn run(args: Args, on: bool) -> anyhow::Result<Status> {
+    if Job::of(&args.trace).is_some() && !Place::all(&args.trace)?.is_empty() {
+        return switch_job(&args.trace, on);
+    }
     let mut journals = Vec::new();
     for place in Place::all(&args.trace)? {
         journals.extend(place.control()?.filter(|it| it.has_collector() || it.has_processes()));
@@ -40,5 +45,37 @@ pub(crate) fn run(args: Args, on: bool) -> anyhow::Result<Status> {
             ))?,
             _ => std::thread::sleep(Duration::from_millis(1)),
         }
+    }
+}
+
+/// Each collector passes the request on to its own processes, and confirms it in the trace.
+fn switch_job(trace: &Path, on: bool) -> anyhow::Result<Status> {
+    let request = Request::post(trace, on)?;
+    let (asked_at, mut orphans) = (Instant::now(), Vec::new());
+    let mut waiting = Place::all(trace)?;
+    loop {
+        let present: Vec<_> = Place::all(trace)?.iter().map(Place::recorder).collect();
+        waiting.retain(|place| {
+            present.binary_search(&place.recorder()).is_ok()
+                && place.followed().is_none_or(|followed| followed.serial < request.serial)
+        });
+        // A killed collector passes nothing on, but on this machine its journal is in reach.
+        waiting.retain(|place| {
+            let journal = place.clone().control().ok().flatten().filter(|it| !it.has_collector());
+            let orphan = journal.inspect(|journal| journal.switch().set(on));
+            orphan.map(|orphan| orphans.push((place.recorder(), orphan))).is_none()
+        });
+        let lagging = orphans.iter().filter(|it| it.1.switch().laggards() > 0).map(|it| it.0);
+        let late: RankSet =
+            waiting.iter().map(Place::recorder).chain(lagging).map(i64::from).collect();
+        if late.is_empty() {
+            return Ok(Status::FINE);
+        } else if asked_at.elapsed() >= PATIENCE {
+            Err(Failure::new(
+                format!("these recorders of the job did not switch within 10 seconds: {late}"),
+                "All others have. If these are only stopped, they will when they run again.",
+            ))?;
+        }
+        std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -6,6 +6,7 @@ mod destination;
 mod family;
 mod folder;
 mod inherited;
+pub(crate) mod job;
 mod launchers;
 mod origins;
 mod passes;
@@ -63,6 +64,7 @@ pub(crate) struct Plan {
     pub(crate) limits: Limits,
     pub(crate) journal_dir: Option<PathBuf>,
     pub(crate) verbose: bool,
+    pub(crate) membership: Option<job::Membership>,
 }
 
 impl Default for Plan {
@@ -76,6 +78,7 @@ impl Default for Plan {
             limits: Limits::default(),
             journal_dir: None,
             verbose: false,
+            membership: None,
         }
     }
 }
@@ -105,11 +108,15 @@ pub(crate) fn record(
     let since = Anchor::now();
     let probe = Probe::unpack()?;
     let sampler = plan.settings.origins.cpu_sample_hz.map(Sampler::start).transpose()?;
-    let root = destination.create(name)?;
-    let (mut collector, mut program) = launch(&mut command, &root, &probe, plan, since, sampler)
-        .inspect_err(|_| {
-            let _ = std::fs::remove_dir_all(&root);
-        })?;
+    let (root, recorder) = match &plan.membership {
+        Some(membership) => destination.join(name, membership)?,
+        None => (destination.create(name)?, 0),
+    };
+    let launched = launch(&mut command, &root, recorder, &probe, plan, since, sampler);
+    let (mut collector, mut program) = launched.inspect_err(|_| match plan.membership {
+        Some(_) => wavetap_trace::job::leave(&root, recorder),
+        None => _ = std::fs::remove_dir_all(&root),
+    })?;
 
     let mut schedule = Schedule::new(plan.delay, plan.duration, &plan.periods);
     let outcome = collect(&mut collector, &mut program, plan, &mut schedule);
@@ -128,6 +135,7 @@ pub(crate) fn record(
 /// Adds a journal to the trace at `root`.
 pub(crate) fn collector(
     root: &Path,
+    recorder: u32,
     probe: &Probe,
     plan: &Plan,
     since: Anchor,
@@ -135,18 +143,19 @@ pub(crate) fn collector(
     let near = is_on_network(root).then(folder::Folder::local);
     let near = near.as_ref().map(|near| near.as_ref().map_or(probe.folder(), |it| &it.path));
     let local = plan.journal_dir.as_deref().or(near);
-    Ok(Collector::create(root, &plan.settings, plan.journal_bytes, local, since)?)
+    Ok(Collector::create_as(recorder, root, &plan.settings, plan.journal_bytes, local, since)?)
 }
 
 fn launch(
     command: &mut Command,
     root: &Path,
+    recorder: u32,
     probe: &Probe,
     plan: &Plan,
     since: Anchor,
     sampler: Option<Sampler>,
 ) -> anyhow::Result<(Collector, Program)> {
-    let mut collector = collector(root, probe, plan, since)?;
+    let mut collector = collector(root, recorder, probe, plan, since)?;
     collector.limit(plan.limits)?;
     if let Some(filters) = counters::filters(&plan.settings.counting) {
         collector.omit("the counters of some kernels", &format!("they did not pass {filters}"));
@@ -258,6 +267,7 @@ fn finish_in_background(
     schedule: Schedule,
     reported: &Reported,
 ) -> anyhow::Result<()> {
+    let recorder = collector.recorder();
     collector.hand_over()?;
     let mut finish = Command::new(std::env::current_exe()?);
     finish
@@ -268,6 +278,7 @@ fn finish_in_background(
         .process_group(0);
     finish.arg("--schedule").arg(serde_json::to_string(&schedule)?);
     finish.arg("--reported").arg(serde_json::to_string(reported)?);
+    finish.arg("--recorder").arg(recorder.to_string());
     finish.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut successor = finish.spawn().context("cannot start `wavetap finish`")?;
     // Its first line says that it has the journal, or has finished it.

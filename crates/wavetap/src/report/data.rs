@@ -17,6 +17,8 @@ struct Report<'a> {
     losses: Vec<Loss<'a>>,
     #[serde(flatten)]
     loose_ends: super::loose_ends::Json<'a>,
+    #[serde(flatten)]
+    ranks: &'a wavetap_analysis::ranks::Ranks,
     records: u64,
     duration_ns: Option<u64>,
     paused_ns: u64,
@@ -126,6 +128,7 @@ pub(crate) fn json(
         },
         losses: losses.collect(),
         loose_ends: analysis.into(),
+        ranks: &analysis.ranks,
         records: analysis.records,
         duration_ns: analysis.duration_ns,
         paused_ns: analysis.paused_ns,
@@ -173,6 +176,15 @@ pub(crate) fn csv(analysis: &Analysis, out: impl Write) -> anyhow::Result<()> {
         for (kind, time_ns) in [("busy", device.usage.busy_ns), ("idle", device.usage.idle_ns)] {
             let (name, total_ns) = (Some(name.as_str().into()), Some(time_ns.into()));
             write(kind, Row { name, total_ns, ..Row::default() })?;
+        }
+    }
+    for rank in &analysis.ranks.ranks {
+        let name = super::ranks::label(&rank.party);
+        let times =
+            [("waited", rank.compared, rank.waited_ns), ("held_up", rank.last, rank.held_up_ns)];
+        for (kind, count, time_ns) in times.into_iter().filter(|_| rank.compared > 0) {
+            let (name, count) = (Some(name.as_str().into()), Some(count));
+            write(kind, Row { name, count, total_ns: Some(time_ns.into()), ..Row::default() })?;
         }
     }
     for kind in Kind::ALL {

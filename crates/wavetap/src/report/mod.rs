@@ -9,6 +9,7 @@ mod loose_ends;
 pub(crate) mod memory;
 mod outline;
 mod page;
+mod ranks;
 mod shorten;
 mod signature;
 pub(crate) mod stores;

@@ -36,6 +36,7 @@ pub(crate) fn report(
         page.paragraph(&format!("… {} more; --all lists them.", units::count(more as u64)));
     }
     super::explanation::write(&mut page, explanation, top);
+    super::ranks::write(&mut page, &analysis.ranks, top);
     let mut estimated = false;
     for kind in Kind::ALL {
         let groups = analysis.groups(kind);
@@ -88,6 +89,7 @@ pub(crate) fn summary(analysis: &Analysis, path: &Path, width: usize) -> String 
             table(&mut page, kind, of, shown, &brief_columns(shown, groups));
         }
     }
+    super::ranks::stragglers(&mut page, &analysis.ranks, SUMMARY_ROWS);
     counters::mention(&mut page, analysis);
     page.line("Next:");
     page.command("report", path, "");

@@ -58,6 +58,7 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, path: &Path, most_loss
             page.paragraph(&format!("Unfinished, and so not timed: {count} ({names})."));
         }
     }
+    super::ranks::stalls(page, &analysis.ranks, most_losses);
     loose_ends::write(page, analysis, most_losses);
     if !analysis.saw_gpu_runtime() {
         page.paragraph("No GPU runtime came up. If one should have, run `wavetap doctor`.");
