@@ -100,7 +100,13 @@ fn tier(tier: Tier) -> Result<()> {
         Tier::Amd => amd()?,
         Tier::Torch => torch()?,
         Tier::Clients => triton()?,
-        Tier::OpenCl | Tier::Cc | Tier::Readers | Tier::Mpi | Tier::SharedData | Tier::Perf => {}
+        Tier::OpenCl
+        | Tier::Cc
+        | Tier::Browser
+        | Tier::Readers
+        | Tier::Mpi
+        | Tier::SharedData
+        | Tier::Perf => {}
     }
     let Err(reason) = tier.check() else { return Ok(()) };
     let packages = match tier {
@@ -108,6 +114,7 @@ fn tier(tier: Tier) -> Result<()> {
         Tier::OpenCl => "pocl-opencl-icd ocl-icd-opencl-dev clpeak",
         Tier::Cc => "gcc libc6-dev",
         Tier::Amd => "g++",
+        Tier::Browser => "chromium",
         Tier::Clients => "cmake make pkg-config",
         Tier::Mpi => "openmpi-bin",
         Tier::Readers => "sqlite3 otf2-tools",

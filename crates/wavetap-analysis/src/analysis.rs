@@ -41,7 +41,9 @@ pub struct Analysis {
     pub records: u64,
     /// The size of the Parquet files.
     pub bytes: u64,
-    /// From the first to the last time of any process, kernel, copy, call or marker.
+    /// The first time of any process, kernel, copy, call or marker, on the common clock.
+    pub start_ns: Option<i64>,
+    /// From that to the last such time.
     pub duration_ns: Option<u64>,
     /// The most time that any one process ran with recording off.
     pub paused_ns: u64,
@@ -111,6 +113,7 @@ impl Analysis {
             runtimes: runtimes.into_iter().flatten().collect(),
             records: RECORD_TABLES.iter().map(|table| trace.rows(table)).sum(),
             bytes: trace.bytes(),
+            start_ns: tally.extent.map(|(first, _)| first),
             duration_ns: tally.extent.map(|(first, last)| last.abs_diff(first)),
             paused_ns: recording.paused_ns(),
             loose_ends: LooseEnds::of(trace, &groups, &verdict)?,

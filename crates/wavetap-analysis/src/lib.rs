@@ -14,6 +14,7 @@ pub mod explain;
 mod loose_ends;
 pub mod memory;
 mod numbering;
+pub mod overview;
 mod quantiles;
 pub mod ranks;
 mod recording;

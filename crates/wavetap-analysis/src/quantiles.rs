@@ -41,6 +41,14 @@ impl Quantiles {
         }
     }
 
+    /// Visits values, each with how many there are at it or near it.
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(u64, u64)) {
+        match self {
+            Self::Exact(values) => values.iter().for_each(|&value| visit(value, 1)),
+            Self::Sketch(it) => it.buckets().for_each(|(at, count)| visit(middle_of(at), count)),
+        }
+    }
+
     /// The value at `rank` in ascending order, counted from 1.
     pub(crate) fn at_rank(&self, rank: u64) -> Option<u64> {
         match self {

@@ -92,6 +92,18 @@ impl Statistics {
         Some(value.clamp(self.min_ns, self.max_ns))
     }
 
+    /// How many fall into each of `bars` ranges of equal ratio, from the shortest to the longest.
+    pub fn histogram(&self, bars: usize) -> Vec<u64> {
+        let mut counts = vec![0; if self.count > 0 { bars } else { 0 }];
+        let place = |ns: u64| ((ns as f64 + 1.0) / (self.min_ns as f64 + 1.0)).ln();
+        self.quantiles.for_each(|ns, count| {
+            // If all are equal this is NaN, and so the first.
+            let bar = (bars as f64 * place(ns) / place(self.max_ns)) as usize;
+            counts[bar.min(bars - 1)] += count;
+        });
+        counts
+    }
+
     #[inline]
     fn distance_to(&self, duration_ns: u64) -> f64 {
         let distance = duration_ns.abs_diff(self.origin_ns) as f64;
@@ -141,6 +153,7 @@ mod tests {
             let squares: f64 = durations.iter().map(|&value| (value as f64 - mean).powi(2)).sum();
 
             prop_assert_eq!(statistics.total_ns(), total);
+            prop_assert_eq!(statistics.histogram(9).iter().sum::<u64>(), count as u64);
             prop_assert_eq!(statistics.min_ns(), durations.first().copied());
             prop_assert_eq!(statistics.max_ns(), durations.last().copied());
             let stddev = (squares / (count - 1) as f64).sqrt();

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use wavetap_testbed::stdout_of;
+use wavetap_testbed::{needs, stdout_of};
 use wavetap_trace::TraceWriter;
 use wavetap_trace::schema::{ApiCallRow, KernelRow, MarkerRow};
 
@@ -57,7 +57,19 @@ fn main() -> Result<()> {
 
         let seconds = seconds.parse::<f64>()?;
         println!("{records:>8} records  report {report}  DuckDB {seconds:.2} s");
+        time_the_page(&trace, &folder.path().join("report.html"))?;
     }
+    Ok(())
+}
+
+fn time_the_page(trace: &Path, page: &Path) -> Result<()> {
+    let made = measure(["report", "--format=html"], trace, page)?;
+    let seen = needs::browser().context("the page needs Chromium")?.visit(page, &[]);
+    let megabytes = fs::metadata(page)?.len() as f64 / 1e6;
+    let seconds = seen["seconds"].as_f64().unwrap_or(f64::INFINITY);
+    println!("{:18}html {made}, a page of {megabytes:.2} MB that draws in {seconds:.2} s", "");
+    ensure!(seen["errors"] == Value::Array(Vec::new()), "the page failed: {}", seen["errors"]);
+    ensure!(megabytes < 5.0 && seconds <= 2.0, "the targets are 5 MB and 2 s");
     Ok(())
 }
 

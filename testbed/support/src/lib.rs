@@ -13,6 +13,7 @@
 //! The helpers panic when a program fails, with all that it printed.
 
 mod amd;
+mod browser;
 mod cargo;
 mod cc;
 mod clients;
@@ -26,6 +27,7 @@ pub mod rocprofiler;
 mod tier;
 
 pub use amd::{Amd, AmdMachine};
+pub use browser::Browser;
 pub use cargo::{built, cargo_build, test_tools};
 pub use cc::Cc;
 pub use clients::Clients;

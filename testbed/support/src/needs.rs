@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::{env, thread};
 
 use crate::{
-    Amd, CUPTI_VERSIONS, Cc, Clients, Cuda, OpenCl, Perfetto, Python, SKIP_LOG_VARIABLE, Tier,
-    Torch, tier,
+    Amd, Browser, CUPTI_VERSIONS, Cc, Clients, Cuda, OpenCl, Perfetto, Python, SKIP_LOG_VARIABLE,
+    Tier, Torch, tier,
 };
 
 /// Python with `duckdb`, `pyarrow` and `nvtx`.
@@ -59,6 +59,11 @@ pub fn readers() -> Option<()> {
 /// Open MPI: `mpirun` on the path, and `-l:libmpi.so.40`.
 pub fn mpi() -> Option<()> {
     has(Tier::Mpi).then_some(())
+}
+
+/// Headless Chromium.
+pub fn browser() -> Option<Browser> {
+    has(Tier::Browser).then_some(Browser(()))
 }
 
 /// The folder of files that other profilers wrote.

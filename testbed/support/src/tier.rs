@@ -36,6 +36,8 @@ pub enum Tier {
     Readers,
     /// Open MPI's `mpirun` and library.
     Mpi,
+    /// Chromium.
+    Browser,
     /// Files that other profilers wrote, kept beside the repository.
     SharedData,
     /// A kernel that lets this user call `perf_event_open`.
@@ -44,7 +46,7 @@ pub enum Tier {
 
 impl Tier {
     /// Every tier.
-    pub const ALL: [Tier; 12] = [
+    pub const ALL: [Tier; 13] = [
         Tier::Python,
         Tier::Perfetto,
         Tier::OpenCl,
@@ -55,6 +57,7 @@ impl Tier {
         Tier::Clients,
         Tier::Readers,
         Tier::Mpi,
+        Tier::Browser,
         Tier::SharedData,
         Tier::Perf,
     ];
@@ -85,6 +88,7 @@ impl Tier {
             }
             Tier::Readers => on_path("sqlite3").and_then(|()| on_path("otf2-print")),
             Tier::Mpi => on_path("ompi_info").and_then(|()| on_path("mpirun")),
+            Tier::Browser => on_path("chromium").and_then(|()| on_path("python3")),
             Tier::SharedData => exists(&shared_data()),
             Tier::Perf => perf_event_open(),
         }
@@ -104,6 +108,7 @@ impl fmt::Display for Tier {
             Tier::Clients => "clients",
             Tier::Readers => "readers",
             Tier::Mpi => "mpi",
+            Tier::Browser => "browser",
             Tier::SharedData => "shared-data",
             Tier::Perf => "perf",
         })

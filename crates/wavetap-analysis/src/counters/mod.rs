@@ -2,6 +2,7 @@
 
 mod derive;
 mod info;
+mod instances;
 mod moments;
 mod readings;
 mod samples;
@@ -9,6 +10,7 @@ mod store;
 
 pub use derive::{Derivation, Derived, Refusal};
 pub use info::{CounterId, CounterInfo};
+pub use instances::Instances;
 pub use moments::Moments;
 pub use readings::{Dispatch, Dispatches, Reading, Readings};
 pub use samples::{Sample, Series, for_each_sample};

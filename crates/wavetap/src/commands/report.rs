@@ -10,7 +10,7 @@ use wavetap_analysis::memory::Pool;
 
 use crate::exit::{Failure, Status};
 use crate::output::write_file;
-use crate::report::{DEFAULT_TOP, DEFAULT_WIDTH, data, memory, terminal, width_of};
+use crate::report::{DEFAULT_TOP, DEFAULT_WIDTH, data, html, memory, terminal, width_of};
 
 /// Show where the time went
 #[derive(clap::Args)]
@@ -38,6 +38,8 @@ enum Format {
     Text,
     Json,
     Csv,
+    /// One page with pictures, which works offline
+    Html,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
@@ -65,6 +67,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
                 Ok(out.write_all(text.as_bytes())?)
             }
             Format::Json => data::json(&analysis, &Explanation::of(&trace)?, out),
+            Format::Html => html::write(&trace, &analysis, &args.trace, out),
             Format::Csv => data::csv(&analysis, out),
         }
     };

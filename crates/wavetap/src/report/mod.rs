@@ -5,6 +5,7 @@ pub(crate) mod data;
 pub(crate) mod diff;
 mod explanation;
 pub(crate) mod findings;
+pub(crate) mod html;
 mod loose_ends;
 pub(crate) mod memory;
 mod outline;

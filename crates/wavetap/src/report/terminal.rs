@@ -110,7 +110,7 @@ pub(super) fn heading(page: &mut Page, analysis: &Analysis, path: &Path) {
     page.paragraph(&contents(analysis));
 }
 
-fn contents(analysis: &Analysis) -> String {
+pub(super) fn contents(analysis: &Analysis) -> String {
     let mut text = units::counted(analysis.records, ["record", "records"]);
     if let Some(duration_ns) = analysis.duration_ns {
         text += &format!(" in {}", units::duration(duration_ns as f64));

@@ -8,6 +8,7 @@ mod explained;
 mod export;
 mod files;
 mod findings;
+mod html;
 mod memory;
 mod stores;
 
