@@ -189,6 +189,8 @@ mark,saved,1,0,,,,,,,,
             "open": [{"kind": "call", "name": "cudaDeviceSynchronize", "start_ns": T0 + 11_000_000}],
         }],
         "by_stack": [], "findings": [],
+        "world_size": null, "ranks": [], "stragglers": [], "collectives": [],
+        "stalled_collectives": [], "clocks": [],
         "devices": [{
             "host": "node", "device": 0, "name": "H100",
             "busy_ns": 6_000_000, "idle_ns": 2_000_000, "unrecorded_ns": 3_000_000,
