@@ -201,7 +201,12 @@ fn triton() -> Result<()> {
     let python = python()?;
     install(&Clients::folder(), TRITON_WHEEL, |folder| {
         let wheel = unpack(&python, TRITON_WHEEL, folder)?;
-        Ok(fs::rename(wheel.path().join("triton"), folder.join("triton"))?)
+        // The metadata comes along, since Triton finds its back ends by their entry points.
+        for entry in fs::read_dir(wheel.path())? {
+            let entry = entry?;
+            fs::rename(entry.path(), folder.join(entry.file_name()))?;
+        }
+        Ok(())
     })
 }
 
