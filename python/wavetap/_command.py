@@ -28,7 +28,7 @@ def executable() -> str:
     for package in metadata.distributions(name="wavetap"):
         # `pip install --target` moves the command after it has listed it.
         listed = [file for file in package.files or [] if file.parts[-2:] == ("bin", "wavetap")]
-        for place in [*listed, "bin/wavetap"]:
+        for place in [*map(str, listed), "bin/wavetap"]:
             path = os.path.normpath(str(package.locate_file(place)))
             if os.path.isfile(path):
                 return path

@@ -93,7 +93,7 @@ class Trace:
     def duckdb(self) -> duckdb.DuckDBPyConnection:
         """A new connection with a view for each table, for large questions. Needs
         `wavetap[duckdb]`."""
-        connection = extra("duckdb", "duckdb").connect()
+        connection: duckdb.DuckDBPyConnection = extra("duckdb", "duckdb").connect()
         self._warn_of_losses(3)
         for name, table in self._tables.items():
             # The first branch gives every column, also those that an older trace lacks.
@@ -109,8 +109,8 @@ class Trace:
 
     def sql(self, statement: str) -> list[dict[str, Any]]:
         """The rows of `wavetap query`, which takes SQLite's dialect."""
-        rows: list[dict[str, Any]]
-        rows = json.loads(run("query", "--format=json", "--", str(self.path), statement))
+        printed = run("query", "--format=json", "--", str(self.path), statement)
+        rows: list[dict[str, Any]] = json.loads(printed)
         self._warn_of_losses(3)
         return rows
 

@@ -19,9 +19,9 @@ def tutorial(check: Check) -> None:
     before = record(check, [sys.executable, script])
     after = record(check, [sys.executable, script, "--graph"])
     for words in (
-        ["report", before.path],
-        ["report", after.path],
-        ["diff", before.path, after.path],
+        ("report", before.path),
+        ("report", after.path),
+        ("diff", before.path, after.path),
     ):
         check.run([WAVETAP, *words])  # For the log.
 
@@ -42,7 +42,7 @@ def diff_alarms(check: Check) -> None:
 
     def alarms(_: int) -> tuple[bool, ...]:
         before, *others = run(100), run(100), run(115)
-        diffs = ([WAVETAP, "diff", before.path, it.path, "--fail-over=5"] for it in others)
+        diffs = ((WAVETAP, "diff", before.path, it.path, "--fail-over=5") for it in others)
         return tuple(check.start(diff).wait() == REGRESSION for diff in diffs)
 
     with ThreadPoolExecutor(max_workers=3) as pool:
