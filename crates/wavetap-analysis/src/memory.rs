@@ -196,7 +196,10 @@ impl Pool {
     }
 }
 
-fn read(trace: &Trace) -> Result<(Vec<Pool>, Vec<Origin>, Sorted<Change>), Error> {
+/// The changes, and the pools and origins that they refer to by index.
+type Ledger = (Vec<Pool>, Vec<Origin>, Sorted<Change>);
+
+fn read(trace: &Trace) -> Result<Ledger, Error> {
     let (mut pools, mut ids) = (Vec::<Pool>::new(), Numbering::default());
     let (mut origins, mut sorter, mut rows) =
         (Numbering::default(), Sorter::new(SORT_BUDGET_BYTES), 0);

@@ -12,14 +12,17 @@ use super::{Export, Extra};
 use crate::Error;
 use crate::roster::{Process, columns};
 
+/// A process and a dispatch id.
+type Dispatch = (i64, Option<i64>);
+
 pub(super) struct Counters {
     /// The description, the unit and the expression, by host, device and counter.
     meanings: HashMap<(Text, Option<i64>, Text), [Text; 3]>,
     /// The rows of `rocpd_info_pmc`, by process, device and counter.
     rows: HashMap<(i64, Option<i64>, Text), i64>,
     has_values: bool,
-    /// A process and a dispatch, and its event. The values of a dispatch come together.
-    latest: Option<((i64, Option<i64>), Option<i64>)>,
+    /// A dispatch and its event. The values of a dispatch come together.
+    latest: Option<(Dispatch, Option<i64>)>,
 }
 
 impl Counters {
