@@ -43,6 +43,10 @@ def test_a_fresh_environment_records_and_reports(source, request, folder, monkey
 
     ask = "import wavetap; trace = wavetap.open('run.wavetap'); "
     assert run(python, "-c", ask + "print(trace.report()['complete'])").stdout == "True\n"
-    for call, extra in [("pandas('markers')", "pandas"), ("dask('markers')", "cluster")]:
+    for call, extra in [
+        ("pandas('markers')", "pandas"),
+        ("dask('markers')", "cluster"),
+        ("report(cluster='absent.json')", "cluster"),
+    ]:
         refusal = run(python, "-c", f"{ask}trace.{call}", status=1).stderr
         assert f"pip install 'wavetap[{extra}]'" in refusal

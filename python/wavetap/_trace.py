@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import json
 import os
+import sys
 import tempfile
 import warnings
 from collections.abc import Sequence
@@ -114,9 +115,12 @@ class Trace:
         self._warn_of_losses(3)
         return rows
 
-    def report(self) -> dict[str, Any]:
-        """What `wavetap report --format json` prints."""
-        report: dict[str, Any] = json.loads(run("report", "--format=json", str(self.path)))
+    def report(self, *, cluster: str | None = None) -> dict[str, Any]:
+        """What `wavetap report --format json` prints. With the address of a Dask scheduler, its
+        workers do the reading, which needs `wavetap[cluster]`."""
+        words = ["--format=json", str(self.path), *([f"--cluster={cluster}"] if cluster else [])]
+        printed = run("report", *words, variables={"WAVETAP_PYTHON": sys.executable})
+        report: dict[str, Any] = json.loads(printed)
         return report
 
     def diff(self, after: StrPath) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 use std::io::{self, Read, Write};
 
+use serde::{Deserialize, Serialize};
+
 use crate::sorter::{Sorter, Spill, read_step, write_step};
 use crate::spans::Spans;
 
 /// How a device spent the time from the start of its first work to the end of its last.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Usage {
     /// At least one kernel or copy ran.
     pub busy_ns: u64,

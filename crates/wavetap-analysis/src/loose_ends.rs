@@ -4,17 +4,19 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use wavetap_trace::schema::{API_CALLS, KERNELS, MARKERS, PROCESSES, THREADS};
 use wavetap_trace::{Error, Ids, Trace};
 
+use crate::measures::join;
 use crate::row::{Text, collect, for_each_row};
-use crate::{Group, Kind, Verdict};
+use crate::{Group, Kind};
 
 /// Of a thread's open rows, this many of the latest are kept.
 const MAX_DEPTH: usize = 64;
 
 /// What never came to an end.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct LooseEnds {
     /// Those inside a call first, then by process and thread.
     pub threads: Vec<OpenThread>,
@@ -23,11 +25,12 @@ pub struct LooseEnds {
 }
 
 /// A thread with calls or ranges that have no end.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "fields mean what the trace's columns mean")]
 pub struct OpenThread {
     pub host: Text,
     pub pid: Option<i64>,
+    pub process: Option<i64>,
     pub tid: Option<i64>,
     pub name: Text,
     /// The outermost first; never empty.
@@ -37,7 +40,7 @@ pub struct OpenThread {
 }
 
 /// A call or range without an end.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct OpenRow {
     /// A call or a marker.
     pub kind: Kind,
@@ -48,7 +51,7 @@ pub struct OpenRow {
 }
 
 /// Calls that named the kernel they launched, and have no row in `kernels`.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unseen {
     /// The kernel.
     pub name: Text,
@@ -61,20 +64,29 @@ impl LooseEnds {
     pub(crate) fn of(
         trace: &Trace,
         groups: &[Vec<Group>],
-        verdict: &Verdict,
+        may_be_unseen: bool,
     ) -> Result<Self, Error> {
         let has_open = |&kind: &Kind| groups[kind as usize].iter().any(|it| it.unfinished > 0);
         let kinds: Vec<_> = [Kind::Marker, Kind::Call].into_iter().filter(has_open).collect();
-        // The kernels of a damaged file were seen, and are in the verdict already.
-        let may_be_unseen = !verdict.is_complete()
-            && !trace
-                .damage()
-                .iter()
-                .any(|it| it.table.is_some_and(|it| it.index == KERNELS.index));
         Ok(Self {
             threads: if kinds.is_empty() { Vec::new() } else { open_threads(trace, &kinds)? },
             unseen: if may_be_unseen { unseen(trace)? } else { Vec::new() },
         })
+    }
+
+    /// Takes in those of other processes.
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.threads.extend(other.threads);
+        self.threads.sort_by_key(OpenThread::order);
+        self.unseen.extend(other.unseen);
+        join(&mut self.unseen, |it| it.name.clone(), |sum, more| sum.count += more.count);
+        self.unseen.sort_by_key(|unseen| Reverse(unseen.count));
+    }
+}
+
+impl OpenThread {
+    fn order(&self) -> impl Ord + use<> {
+        (self.rows.last().is_none_or(|row| row.kind != Kind::Call), self.process, self.tid)
     }
 }
 
@@ -111,10 +123,10 @@ fn open_threads(trace: &Trace, kinds: &[Kind]) -> Result<Vec<OpenThread>, Error>
 
     let timed = threads.into_iter().map(|((process, _), thread)| {
         let stuck_ns = || (*ends.get(&process)?)?.checked_sub(thread.rows.last()?.start_ns?);
-        OpenThread { stuck_ns: stuck_ns().and_then(|ns| ns.try_into().ok()), ..thread }
+        OpenThread { process, stuck_ns: stuck_ns().and_then(|ns| ns.try_into().ok()), ..thread }
     });
     let mut threads: Vec<_> = timed.collect();
-    threads.sort_by_key(|thread| thread.rows.last().is_none_or(|row| row.kind != Kind::Call));
+    threads.sort_by_key(OpenThread::order);
     Ok(threads)
 }
 

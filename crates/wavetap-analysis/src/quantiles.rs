@@ -1,5 +1,7 @@
 //! Quantiles of a stream of durations, in bounded memory.
 
+use serde::{Deserialize, Serialize};
+
 /// Up to this many values are kept as they are, so their quantiles are exact.
 pub const EXACT_QUANTILES_UP_TO: u64 = 4096;
 
@@ -8,7 +10,7 @@ pub const EXACT_QUANTILES_UP_TO: u64 = 4096;
 const PRECISION: u32 = 7;
 
 /// The result depends only on the values, not on their order or on how they were merged.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Quantiles {
     Exact(Vec<u64>),
     Sketch(Histogram),
@@ -79,7 +81,7 @@ impl Quantiles {
 }
 
 /// Counts for the buckets from the lowest to the highest in use: 1 KiB per power of two.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Histogram {
     first: usize,
     counts: Vec<u64>,

@@ -1,9 +1,11 @@
 //! Count, total, spread and quantiles of a group of durations.
 
+use serde::{Deserialize, Serialize};
+
 use crate::quantiles::Quantiles;
 
 /// A summary of durations that can take more of them, or another summary, at any time.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Statistics {
     count: u64,
     total_ns: u128,

@@ -3,6 +3,7 @@
 use std::io;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use wavetap_trace::schema::{API_CALLS, COPIES, KERNELS, MARKERS};
 use wavetap_trace::{Rows, Texts, Trace};
 
@@ -13,7 +14,7 @@ use crate::{Clocks, Error, Statistics, Text};
 const SORT_BUDGET_BYTES: usize = 16 << 20;
 
 /// What a group holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     /// Kernels, by name.
     Kernel,
@@ -33,7 +34,7 @@ impl Kind {
 }
 
 /// The rows of one kind that share a name.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Group {
     /// The name, or a copy's direction.
     pub name: Text,
@@ -55,7 +56,7 @@ impl Group {
         self.durations.count() + self.instants
     }
 
-    fn merge(&mut self, other: &Self) {
+    pub(crate) fn merge(&mut self, other: &Self) {
         self.durations.merge(&other.durations);
         self.instants += other.instants;
         self.unfinished += other.unfinished;
@@ -143,7 +144,7 @@ impl Tally {
         self.activity.merge(other.activity, &numbers)
     }
 
-    pub(crate) fn extend_to(&mut self, times_ns: impl IntoIterator<Item = i64>) {
+    fn extend_to(&mut self, times_ns: impl IntoIterator<Item = i64>) {
         self.extent = times_ns.into_iter().fold(self.extent, |extent, time| {
             Some(extent.map_or((time, time), |(first, last)| (first.min(time), last.max(time))))
         });

@@ -18,6 +18,7 @@ mod progress;
 mod read;
 pub mod schema;
 mod seal;
+mod share;
 mod writer;
 
 pub use batch::{Batch, Row};
@@ -28,4 +29,5 @@ pub use names::{Name, Names};
 pub use open::{JournalState, Trace};
 pub use progress::{Progress, Step};
 pub use read::{Ids, Rows, Scan, Selection, Texts, Window};
+pub use share::Share;
 pub use writer::TraceWriter;

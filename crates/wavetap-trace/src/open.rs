@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::collect::Leftovers;
+use crate::collect::{Leftovers, event_noun};
 use crate::damage::{Damage, Expected};
 use crate::read::{Part, Rows, Scan};
 use crate::schema::{TABLES, Table};
@@ -38,15 +38,30 @@ impl Trace {
     /// Checks the format version and each part. What is still in a journal is
     /// made into temporary parts, so the trace itself may be read-only or still being recorded.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let root = path.as_ref();
+        Self::open_checking(path.as_ref(), |_| true)
+    }
+
+    /// As [`open`](Self::open), but reads only the footers of the tables of events. Whoever opens
+    /// its [`shares`](Self::shares) checks those.
+    pub fn outline(path: &Path) -> Result<Self, Error> {
+        Self::open_checking(path, |table| event_noun(table).is_none())
+    }
+
+    pub(crate) fn of_parts(root: &Path, parts: Vec<Vec<Part>>) -> Self {
+        let (damage, leftovers) = Default::default();
+        Self { root: root.into(), parts, damage, leftovers, temporary: None, has_window: false }
+    }
+
+    fn open_checking(root: &Path, is_checked: fn(&Table) -> bool) -> Result<Self, Error> {
         layout::check_manifest(root)?;
         let leftovers = Leftovers::take_in(root)?;
         let mut damage = Vec::new();
         let expected = Expected::of(root, &leftovers, &mut damage)?;
-        let parts =
-            TABLES.iter().map(|table| open_parts(root, table, &leftovers, &expected, &mut damage));
+        let parts = TABLES.iter().map(|table| {
+            open_parts(root, table, is_checked(table), &leftovers, &expected, &mut damage)
+        });
         let parts = parts.collect::<Result<_, _>>()?;
-        Ok(Self { root: root.into(), parts, damage, leftovers, temporary: None, has_window: false })
+        Ok(Self { damage, leftovers, ..Self::of_parts(root, parts) })
     }
 
     /// Makes `folder`, which holds the trace, last exactly as long as this value.
@@ -110,6 +125,7 @@ impl Trace {
 fn open_parts(
     root: &Path,
     table: &'static Table,
+    is_checked: bool,
     leftovers: &Leftovers,
     expected: &Expected,
     damage: &mut Vec<Damage>,
@@ -123,7 +139,7 @@ fn open_parts(
     paths.retain(|path| PartId::of(path).is_none_or(|id| !leftovers.has_expired(table, id)));
     let mut parts = Vec::new();
     for path in paths {
-        match Part::open(&path, table) {
+        match Part::open(&path, table, is_checked) {
             Err(Error::CorruptPart { cause, .. }) => {
                 let file = path.strip_prefix(root).unwrap_or(&path).into();
                 damage.push(Damage {

@@ -1,6 +1,7 @@
 //! A GPU profiler for AMD, NVIDIA and OpenCL devices.
 
 mod catalogues;
+mod cluster;
 mod commands;
 mod exit;
 mod hardware;
@@ -56,6 +57,8 @@ enum Command {
     Collect(commands::collect::Args),
     #[command(hide = true)]
     Parts(commands::parts::Args),
+    #[command(hide = true)]
+    Analyse,
     Completions(commands::manual::CompletionArgs),
     Man(commands::manual::ManArgs),
 }
@@ -93,6 +96,7 @@ fn main() -> ExitCode {
         Command::Sdk(args) => commands::sdk::run(args),
         Command::Devices(args) => commands::devices::run(args),
         Command::Collect(args) => commands::collect::run(args),
+        Command::Analyse => cluster::work(),
         Command::Parts(args) => commands::parts::run(args),
         Command::Doctor(args) => commands::doctor::run(args),
         Command::Rocprofv3(args) => rocprofv3::run(args),

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use wavetap_trace::schema::COUNTER_INFO;
 use wavetap_trace::{Error, Trace};
 
 use crate::row::{Row, Text, collect};
 
 /// A counter of one device.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CounterId {
     /// The host of the device.
     pub host: Text,
@@ -26,7 +27,7 @@ impl CounterId {
     }
 
     /// Orders by name, then device, then the index in a name like `TCC_HIT[12]`.
-    pub(super) fn rank(&self) -> impl Ord + '_ {
+    pub(crate) fn rank(&self) -> impl Ord + '_ {
         let indexed = || {
             let (stem, index) = self.name.strip_suffix(']')?.rsplit_once('[')?;
             Some((stem, Some(index.parse::<u64>().ok()?)))
@@ -37,7 +38,7 @@ impl CounterId {
 }
 
 /// A row of `counter_info`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CounterInfo {
     /// Whose it is.
     pub id: CounterId,

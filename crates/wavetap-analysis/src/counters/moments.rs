@@ -1,7 +1,9 @@
 //! Count, sum, extremes and variance of real values.
 
+use serde::{Deserialize, Serialize};
+
 /// A summary of values that can take more of them, or another summary, at any time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Moments {
     count: u64,
     sum: f64,

@@ -1,6 +1,7 @@
 //! Counter values over time.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use wavetap_trace::schema::SAMPLES;
 use wavetap_trace::{Error, Trace};
 
@@ -71,7 +72,7 @@ pub fn for_each_sample<E: From<Error>>(
 }
 
 /// The samples of one counter on one device.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Series {
     /// Which counter it is.
     pub counter: CounterInfo,

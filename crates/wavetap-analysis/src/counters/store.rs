@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use wavetap_trace::Trace;
 
 use super::{CounterInfo, Moments, Reading, Readings};
 use crate::{Error, Text};
 
 /// The values of one counter on one device.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Store {
     /// Which counter it is.
     pub counter: CounterInfo,
@@ -17,7 +18,7 @@ pub struct Store {
 }
 
 /// What one counter read over the dispatches of one kernel.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     /// Of each dispatch's total over the instances.
     pub values: Moments,

@@ -43,6 +43,7 @@ pub use self::process::Outcome;
 use self::relay::Relay;
 pub use self::retention::Limits;
 use self::retention::Retention;
+pub(crate) use self::retention::event_noun;
 use self::samples::Samples;
 pub use self::samples::{CpuSample, CpuSampler};
 use self::state::{Checkpoint, State};

@@ -34,7 +34,7 @@ impl Limits {
 }
 
 /// What `losses` calls the rows of a table of events. `None` for a table that describes the run.
-pub(super) fn event_noun(table: &Table) -> Option<&'static str> {
+pub(crate) fn event_noun(table: &Table) -> Option<&'static str> {
     Some(match table.name {
         "api_calls" => "calls",
         "counters" => "counter values",

@@ -30,6 +30,8 @@ pub(crate) struct Part {
     /// Those that a scan sees.
     pub(crate) rows: u64,
     pub(crate) bytes: u64,
+    /// The least and the greatest `process` in the file, if it has that column and says so.
+    pub(crate) processes: Bounds,
     /// While the trace is narrowed: the rows in the file, and what is kept of each row group.
     narrowed: Option<(u64, Vec<Kept>)>,
 }
@@ -47,10 +49,13 @@ enum Kept {
 pub(super) type Bounds = Option<(i64, i64)>;
 
 impl Part {
-    /// Checks the whole file, so that damage cannot first show in the middle of an answer. Gives
-    /// `None` if a collector has removed it since it was listed.
-    pub(crate) fn open(path: &Path, table: &Table) -> Result<Option<Self>, Error> {
-        match Self::checked(path, table) {
+    /// Gives `None` if a collector has removed it since it was listed.
+    pub(crate) fn open(
+        path: &Path,
+        table: &Table,
+        is_checked: bool,
+    ) -> Result<Option<Self>, Error> {
+        match Self::read(path, table, is_checked) {
             Ok(part) => Ok(Some(part)),
             Err(Error::Unreadable { cause, .. })
                 if cause.kind() == ErrorKind::NotFound && !path.is_symlink() =>
@@ -61,10 +66,16 @@ impl Part {
         }
     }
 
-    fn checked(path: &Path, table: &Table) -> Result<Self, Error> {
+    /// Checks the whole file, so that damage cannot first show in the middle of an answer.
+    pub(crate) fn checked(path: &Path, table: &Table) -> Result<Self, Error> {
+        Self::read(path, table, true)
+    }
+
+    fn read(path: &Path, table: &Table, is_checked: bool) -> Result<Self, Error> {
         let damaged = |cause: &str| Error::CorruptPart { path: path.into(), cause: cause.into() };
         let (file, bytes) = open_plain(path)?;
-        let is_intact = seal::verify(&file, bytes).map_err(|cause| damaged(&cause.to_string()))?;
+        let is_intact = if is_checked { seal::verify(&file, bytes) } else { Ok(Some(true)) };
+        let is_intact = is_intact.map_err(|cause| damaged(&cause.to_string()))?;
         if is_intact == Some(false) {
             return Err(damaged("its checksum does not match"));
         }
@@ -73,7 +84,11 @@ impl Part {
         if rows > bytes.saturating_mul(MAX_ROWS_PER_BYTE) {
             return Err(damaged("it claims over 4096 rows for each of its bytes"));
         }
-        let part = Self { path: path.into(), rows, bytes, narrowed: None };
+        let processes = table.columns.iter().find(|it| it.name == "process").and_then(|column| {
+            let each = file.metadata().row_groups().iter().map(|group| bounds(group, column));
+            each.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))))?
+        });
+        let part = Self { path: path.into(), rows, bytes, processes, narrowed: None };
         if is_intact.is_none() {
             // Another writer's file shows whether it is sound only by being decoded.
             let (mut reader, columns) =
@@ -86,7 +101,7 @@ impl Part {
     /// The same file, with all its rows.
     pub(crate) fn whole(&self) -> Self {
         let rows = self.narrowed.as_ref().map_or(self.rows, |(rows, _)| *rows);
-        Self { path: self.path.clone(), rows, bytes: self.bytes, narrowed: None }
+        Self { path: self.path.clone(), rows, narrowed: None, ..*self }
     }
 
     /// Undoes [`sift`](Self::sift).

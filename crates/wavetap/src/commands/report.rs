@@ -8,6 +8,7 @@ use wavetap_analysis::Analysis;
 use wavetap_analysis::explain::Explanation;
 use wavetap_analysis::memory::Pool;
 
+use crate::cluster;
 use crate::exit::{Failure, Status};
 use crate::output::write_file;
 use crate::report::{DEFAULT_TOP, DEFAULT_WIDTH, data, html, memory, terminal, width_of};
@@ -31,6 +32,9 @@ pub(crate) struct Args {
     /// Show memory over time, and what was live at the peak and at a failed allocation
     #[arg(long)]
     memory: bool,
+    /// Have the workers of this Dask scheduler read the trace; needs wavetap[cluster]
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "memory")]
+    cluster: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -51,24 +55,37 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         let next_step = "For the rows themselves, query the table `allocations`.";
         return Err(Failure::usage("--memory has only --format text and json", next_step).into());
     }
+    if args.cluster.is_some() && args.format == Format::Html {
+        let next_step = "Leave it out, or cut the trace with `wavetap merge` first.";
+        return Err(Failure::usage("--cluster has no --format html", next_step).into());
+    }
     let top = if args.all { usize::MAX } else { args.top.map_or(DEFAULT_TOP, usize::from) };
-    let trace = crate::input::open(&args.trace)?;
     let write = |out: &mut dyn Write, width| {
-        let analysis = Analysis::of(&trace)?;
+        let (analysis, explanation) = match &args.cluster {
+            Some(address) => cluster::analyse(&args.trace, address)?,
+            None => {
+                let trace = crate::input::open(&args.trace)?;
+                let analysis = Analysis::of(&trace)?;
+                match args.format {
+                    Format::Text if args.memory => {
+                        let pools = Pool::all(&trace)?;
+                        let text = memory::text(&analysis, &pools, &args.trace, width, top);
+                        return Ok(out.write_all(text.as_bytes())?);
+                    }
+                    _ if args.memory => return memory::json(&analysis, &Pool::all(&trace)?, out),
+                    Format::Html => return html::write(&trace, &analysis, &args.trace, out),
+                    Format::Csv => (analysis, Explanation::default()),
+                    Format::Text | Format::Json => (analysis, Explanation::of(&trace)?),
+                }
+            }
+        };
         match args.format {
-            Format::Text if args.memory => {
-                let text = memory::text(&analysis, &Pool::all(&trace)?, &args.trace, width, top);
-                Ok(out.write_all(text.as_bytes())?)
-            }
-            Format::Json if args.memory => memory::json(&analysis, &Pool::all(&trace)?, out),
-            Format::Text => {
-                let text =
-                    terminal::report(&analysis, &Explanation::of(&trace)?, &args.trace, width, top);
-                Ok(out.write_all(text.as_bytes())?)
-            }
-            Format::Json => data::json(&analysis, &Explanation::of(&trace)?, out),
-            Format::Html => html::write(&trace, &analysis, &args.trace, out),
+            Format::Json => data::json(&analysis, &explanation, out),
             Format::Csv => data::csv(&analysis, out),
+            _ => {
+                let text = terminal::report(&analysis, &explanation, &args.trace, width, top);
+                Ok(out.write_all(text.as_bytes())?)
+            }
         }
     };
     if let Some(path) = &args.output {
