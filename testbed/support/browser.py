@@ -13,10 +13,17 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --hide-scrollbars --remote-debugging-pipe"
-).split()
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--hide-scrollbars",
+    "--remote-debugging-pipe",
+]
 DRAWN = "new Promise(it => requestAnimationFrame(() => setTimeout(() => it(performance.now()))))"
 KEY_CODES = {"Enter": 13, "Tab": 9}
 
