@@ -335,8 +335,10 @@ fn a_hang_up_reaches_the_program_when_the_recorder_leads_the_session() {
     };
     let run = Run::new();
     let record = run.record(&[], "sleep");
-    let mut session = Command::new("setsid");
-    session.arg("--ctty").arg(record.get_program()).args(record.get_args()).arg("100");
+    // Under `nohup`, the program would inherit that the signal is ignored.
+    let mut session = Command::new("env");
+    session.args(["--default-signal", "setsid", "--ctty"]);
+    session.arg(record.get_program()).args(record.get_args()).arg("100");
     let mut recorder = ChildGuard::spawn(session.stdin(terminal).stderr(Stdio::null()));
     wait_until("the trace", || run.trace().join("_journal").exists());
     run.wait_for_rows("select count(*) from processes", &["1"]);
