@@ -86,11 +86,18 @@ fn hostile_names_stay_text_in_every_part() {
         [HOSTILE, "A=1"].iter().for_each(|position| launch.value(w, HOSTILE, position, 1.0));
     };
     let foreign = "[document.images.length, document.scripts.length, 'ran' in window]";
-    let steps =
-        [SECTIONS, foreign, &texts("#kernels td button"), &texts("header code"), &texts(".bad")];
+    let open = "document.querySelector('#kernels td button').click()";
+    let [label, name, command, verdict] =
+        ["#kernels td button", ".detail pre", "header code", ".bad"].map(texts);
+    let steps = [SECTIONS, open, foreign, &label, &name, &command, &verdict];
     let Some(results) = visit(fill, &steps) else { return };
     let sections = "verdict,findings,wall-time,timeline,flame-graph,roofline,counters-by-dimension,kernels,calls";
-    assert_eq!(results, json!([sections, [0, 2, false], [HOSTILE], [HOSTILE], ["Incomplete:"]]));
+    // A row's label has 60 columns, and its detail has the whole name.
+    let label = format!("{}…", &HOSTILE[..59]);
+    assert_eq!(
+        results,
+        json!([sections, null, [0, 2, false], [label], [HOSTILE], [HOSTILE], ["Incomplete:"]])
+    );
 }
 
 #[test]

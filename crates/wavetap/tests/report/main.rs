@@ -278,7 +278,9 @@ fn hostile_names_stay_text() {
     }
     let csv = folder.stdout("report t.wavetap --format csv");
     let rows: Vec<_> = csv::Reader::from_reader(csv.as_bytes()).records().flatten().collect();
-    assert_eq!(rows.len(), 1 + 3 * hostile.len());
+    let kinds = ["verdict", "loss", "busy", "idle", "kernel"];
+    let counts = kinds.map(|kind| rows.iter().filter(|row| &row[0] == kind).count());
+    assert_eq!((counts, rows.len()), ([1, 4, 4, 4, 4], 17), "{csv}");
     assert!(!rows.iter().flatten().any(|cell| cell.starts_with(['=', '+', '-', '@'])), "{csv}");
     let report = folder.json();
     assert_eq!(
