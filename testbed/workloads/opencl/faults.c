@@ -7,7 +7,7 @@
 
 #include "setup.h"
 
-enum { STEPS = 12, LARGE = 8 << 20, ROUNDS = 4000000, VALUES = 200 };
+enum { STEPS = 12, LARGE = 8 << 20, ROUNDS = 4000000, VALUES = 1000 };
 
 static cl_kernel churn;
 static cl_mem data;
@@ -83,10 +83,15 @@ int main(int argc, char **argv) {
     OK(clFinish(queue));
     roctxRangePop();
 
+    /* These copies are so short that a busy machine's delays to the host would outweigh them. So
+     * the device starts only when all are enqueued. */
+    cl_event gate = clCreateUserEvent(context, NULL);
+    if (!strcmp(argv[1], "tiny_copies")) OK(clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL));
     for (int i = 0; i < STEPS; i++) {
         roctxRangePushA("step");
         step(argv[1], !strcmp(argv[2], "planted"));
         roctxRangePop();
     }
+    OK(clSetUserEventStatus(gate, CL_COMPLETE));
     OK(clFinish(queue));
 }
