@@ -192,7 +192,7 @@ fn a_system_trace_has_the_files_and_columns_of_rocprofv3() {
     assert_eq!(count, Ok(20));
     let on_queues = "select count(*) from slice join track on track_id = track.id \
                      where slice.name = 'last' and track.name like 'device % queue %'";
-    assert_eq!(perfetto.query(&bed.out("tour/run_results.pftrace"), [on_queues]), [json!([[20]])]);
+    assert_eq!(perfetto.query(bed.out("tour/run_results.pftrace"), [on_queues]), [json!([[20]])]);
 }
 
 #[test]

@@ -29,8 +29,10 @@ fn raised(run: &Run) -> Vec<String> {
     rules.collect()
 }
 
+type Wanted<'a> = &'a dyn Fn(&[String]) -> bool;
+
 /// Records `faults.c` with these arguments until the rules that it raises are as `wanted`.
-fn expect(cases: &[([&str; 2], &dyn Fn(&[String]) -> bool)]) -> Option<Run> {
+fn expect(cases: &[([&str; 2], Wanted)]) -> Option<Run> {
     let (cc, opencl, run) = (needs::cc()?, needs::opencl()?, Run::new());
     let program = run.compile(cc, "opencl/faults.c", "faults", &["-lOpenCL"]);
     for (arguments, wanted) in cases {

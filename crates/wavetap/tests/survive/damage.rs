@@ -42,7 +42,8 @@ fn an_unreadable_journal_leaves_the_commits_and_can_be_given_up() {
     let wrong_digit = |json: Vec<u8>| {
         String::from_utf8(json).unwrap().replace("\"epoch\":", "\"epoch\":1").into()
     };
-    let damages: [(_, &dyn Fn(Vec<u8>) -> Vec<u8>); 3] = [
+    type Damage<'a> = &'a dyn Fn(Vec<u8>) -> Vec<u8>;
+    let damages: [(_, Damage); 3] = [
         ("journal", &|_| Vec::new()),
         ("checkpoint.json", &|_| Vec::new()),
         ("checkpoint.json", &wrong_digit),
