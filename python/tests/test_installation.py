@@ -39,7 +39,7 @@ def test_a_fresh_environment_records_and_reports(source, request, folder, monkey
     run(command, "record", "--strict", "-o", "run.wavetap", "--", python, "-c", SCRIPT)
     report = json.loads(run(command, "report", "run.wavetap", "--format=json").stdout)
     assert [(it["name"], it["count"]) for it in report["markers"]] == [("step", 3)]
-    assert "is complete" in run(python, "-m", "wavetap", "check", "run.wavetap").stdout
+    assert "Complete" in run(python, "-m", "wavetap", "check", "run.wavetap").stdout
 
     ask = "import wavetap; trace = wavetap.open('run.wavetap'); "
     assert run(python, "-c", ask + "print(trace.report()['complete'])").stdout == "True\n"
