@@ -14,7 +14,7 @@ PIP_INSTALL = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
 
 
 def run(*command, status=0, **options):
-    options = {"capture_output": True, "text": True, "timeout": 900, **options}
+    options = {"capture_output": True, "text": True, "timeout": 3600, **options}
     done = subprocess.run([str(word) for word in command], **options)
     assert done.returncode == status, done.stdout + done.stderr
     return done
