@@ -46,15 +46,25 @@ class range:
     def __call__(self, function: F) -> F:
         import inspect
 
-        if not inspect.iscoroutinefunction(function):
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             return _wrapped_in(self, function)
+        name = self._name
+
+        @functools.wraps(function)
+        def call(*arguments: Any, **named: Any) -> Any:
+            # A `with` would add two Python calls, which cost more than the recording.
+            _probe.push(name)
+            try:
+                return function(*arguments, **named)
+            finally:
+                _probe.pop(None)
 
         @functools.wraps(function)
         async def wrapper(*arguments: Any, **named: Any) -> Any:
-            async with range(self._name):
+            async with range(name):
                 return await function(*arguments, **named)
 
-        return cast(F, wrapper)
+        return cast(F, wrapper if inspect.iscoroutinefunction(function) else call)
 
 
 class external_id:
