@@ -15,12 +15,15 @@ use super::{Error, MAX_RECORD_BYTES, Result, source};
 
 /// Of the arrays and objects around the records.
 const MAX_DEPTH: usize = 64;
+/// The window fills by this much, which stays in the cache while it is checked and copied.
+const PIECE_BYTES: u64 = 64 << 10;
 
 pub(super) struct Json<'a> {
     path: &'a Path,
     /// `None` once it has ended.
     input: Option<Box<dyn Read>>,
-    window: Vec<u8>,
+    /// As text, which spares `serde_json` a check of every key and value for UTF-8.
+    window: String,
     /// Places in the window: of the next byte, and of the latest value.
     next: usize,
     latest: usize,
@@ -30,7 +33,7 @@ pub(super) struct Json<'a> {
 
 impl<'a> Json<'a> {
     pub(super) fn open(path: &'a Path) -> Result<Self> {
-        let (input, window) = (Some(source::text(path)?), Vec::new());
+        let (input, window) = (Some(source::text(path)?), String::new());
         Ok(Self { path, input, window, next: 0, latest: 0, lines_before_window: 0, depth: 0 })
     }
 
@@ -41,26 +44,41 @@ impl<'a> Json<'a> {
 
     fn line_at(&self, place: usize) -> u64 {
         let count = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(byte == b'\n')).sum::<u8>();
-        let in_window: u64 = self.window[..place].chunks(128).map(count).map(u64::from).sum();
-        self.lines_before_window + in_window + 1
+        let chunks = self.window.as_bytes()[..place].chunks(128);
+        self.lines_before_window + chunks.map(count).map(u64::from).sum::<u64>() + 1
     }
 
     /// Afterwards the window holds the largest possible record, or the rest of the file.
+    #[inline]
     fn fill(&mut self) -> Result<()> {
-        if self.input.is_none() || self.window.len() - self.next >= MAX_RECORD_BYTES {
-            return Ok(());
-        }
+        let is_full = self.input.is_none() || self.window.len() - self.next >= MAX_RECORD_BYTES;
+        if is_full { Ok(()) } else { self.refill() }
+    }
+
+    #[cold]
+    fn refill(&mut self) -> Result<()> {
         self.lines_before_window = self.line_at(self.next) - 1;
         self.window.drain(..self.next);
         (self.next, self.latest) = (0, 0);
-        let wanted = (2 * MAX_RECORD_BYTES - self.window.len()) as u64;
-        match self.input.as_mut().map(|input| input.take(wanted).read_to_end(&mut self.window)) {
-            Some(Ok(read)) if read as u64 == wanted => {}
-            Some(Err(cause)) => {
-                let line = self.line_at(self.window.len());
-                return Err(Error::unreadable(cause).at(self.path, Some(line)));
+        let mut bytes = Vec::new();
+        while let Some(input) = &mut self.input
+            && self.window.len() < 2 * MAX_RECORD_BYTES
+        {
+            // The input is valid UTF-8, so more of it completes a character that was cut.
+            let wanted = if bytes.is_empty() { PIECE_BYTES } else { 1 };
+            let read = input.take(wanted).read_to_end(&mut bytes);
+            if let Ok(text) = str::from_utf8(&bytes) {
+                self.window.push_str(text);
+                bytes.clear();
             }
-            _ => self.input = None,
+            match read {
+                Ok(read) if read as u64 == wanted => {}
+                Ok(_) => self.input = None,
+                Err(cause) => {
+                    let line = self.line_at(self.window.len());
+                    return Err(Error::unreadable(cause).at(self.path, Some(line)));
+                }
+            }
         }
         Ok(())
     }
@@ -69,7 +87,7 @@ impl<'a> Json<'a> {
     pub(super) fn peek(&mut self) -> Result<Option<u8>> {
         loop {
             self.fill()?;
-            match self.window.get(self.next) {
+            match self.window.as_bytes().get(self.next) {
                 Some(byte) if byte.is_ascii_whitespace() => self.next += 1,
                 byte => return Ok(byte.copied()),
             }
@@ -105,10 +123,10 @@ impl<'a> Json<'a> {
     pub(super) fn value<'b, T: Deserialize<'b>>(&'b mut self) -> Result<T> {
         self.peek()?;
         self.latest = self.next;
-        let end = self.window.len().min(self.next + MAX_RECORD_BYTES);
+        let end = self.window.floor_char_boundary(self.next + MAX_RECORD_BYTES);
         let is_all = self.input.is_none() && end == self.window.len();
         let text = &self.window[self.next..end];
-        let mut values = serde_json::Deserializer::from_slice(text).into_iter();
+        let mut values = serde_json::Deserializer::from_str(text).into_iter();
         let (error, lines) = match values.next() {
             Some(Ok(value)) => {
                 self.next += values.byte_offset();
@@ -238,5 +256,20 @@ impl<'a> Raw<'a> {
         let text = self.bare().ok_or_else(|| Error::new(format!("`{name}` is missing"), MEND))?;
         let time = Decimal::parse(text).and_then(|number| number.nanoseconds(shift));
         time.ok_or_else(|| Error::new(format!("`{name}` is {}, not a time", excerpt(text)), MEND))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn characters_come_whole_wherever_a_piece_cuts_them() {
+        let text = "é€𝄞".repeat(PIECE_BYTES as usize / 4);
+        for padding in 0..9 {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, format!("{:padding$}\"{text}\"", "")).unwrap();
+            assert_eq!(Json::open(file.path()).unwrap().value::<String>().unwrap(), text);
+        }
     }
 }
