@@ -13,8 +13,8 @@ use std::io::{self, Write};
 use wavetap_analysis::Clocks;
 use wavetap_trace::{Rows, Texts, Trace};
 
-use self::packets::{ArgumentHead, Dictionary, Packets};
-use self::protobuf::Message;
+use self::packets::{Dictionary, Packets};
+use self::protobuf::{Message, Pair};
 use self::tracks::Tracks;
 use crate::Error;
 use crate::flows::Flows;
@@ -63,7 +63,7 @@ struct Batch<'a> {
     category: u64,
     names: &'a Texts,
     name_ids: Vec<u64>,
-    arguments: Vec<(ArgumentHead, Argument<'a>)>,
+    arguments: Vec<(Pair, Argument<'a>)>,
     processes: Ints<'a>,
     correlation_ids: Ints<'a>,
 }
@@ -104,7 +104,7 @@ impl<W: Write> Canvas for Export<W> {
         let details = self.details.clear().title(batch.category, name);
         for (head, values) in &batch.arguments {
             if let Some(value) = values.get(row) {
-                details.argument(*head, value);
+                details.pair(head, value);
             }
         }
         let process = batch.processes.get(row).unwrap_or(0);

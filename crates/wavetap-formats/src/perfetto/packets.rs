@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use foldhash::HashMap;
 
-use super::protobuf::Message;
+use super::protobuf::{Message, Pair};
 use crate::timeline::Argument;
 
 const TRACE_PACKET: u32 = 1;
@@ -69,25 +69,11 @@ const ENTRY_TEXT: u32 = 2;
 /// Packets are handed to the writer once they fill this.
 const BUFFER_BYTES: usize = 256 << 10;
 
-/// What the values of an argument share: the id of its name, and their field.
-#[derive(Clone, Copy)]
-pub(super) struct ArgumentHead {
-    name: u64,
-    field: u32,
-}
-
 /// The details of a slice: all that it has besides its track and its times.
 impl Message {
     #[inline]
     pub(super) fn title(&mut self, category: u64, name: u64) -> &mut Self {
         self.uint(event::CATEGORY_IID, category).uint(event::NAME_IID, name)
-    }
-
-    #[inline]
-    pub(super) fn argument(&mut self, ArgumentHead { name, field }: ArgumentHead, value: u64) {
-        self.nested(event::ANNOTATION, |argument| {
-            argument.uint(annotation::NAME_IID, name).uint(field, value);
-        });
     }
 
     #[inline]
@@ -153,13 +139,15 @@ impl<W: Write> Packets<W> {
         Ok(uuid)
     }
 
-    pub(super) fn head(&mut self, name: &str, values: &Argument) -> io::Result<ArgumentHead> {
+    /// What the values of an argument share: the id of its name, and their field.
+    pub(super) fn head(&mut self, name: &str, values: &Argument) -> io::Result<Pair> {
         let field = match values {
             Argument::Text { .. } => annotation::TEXT_IID,
             Argument::Integer(_) if name.ends_with("address") => annotation::POINTER,
             Argument::Integer(_) => annotation::INT,
         };
-        Ok(ArgumentHead { name: self.intern(Dictionary::ArgumentNames, name)?, field })
+        let name = self.intern(Dictionary::ArgumentNames, name)?;
+        Ok(Pair::new(event::ANNOTATION, (annotation::NAME_IID, name), field))
     }
 
     pub(super) fn begin(&mut self, track: u64, time_ns: i64, details: &[u8]) -> io::Result<()> {
@@ -218,6 +206,7 @@ impl<W: Write> Packets<W> {
         Ok(id)
     }
 
+    #[inline(always)]
     fn write(&mut self, fill: impl FnOnce(&mut Message) -> &mut Message) -> io::Result<()> {
         self.buffer.nested(TRACE_PACKET, |fields| {
             fill(fields).uint(packet::SEQUENCE_ID, 1);

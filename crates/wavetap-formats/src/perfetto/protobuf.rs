@@ -3,23 +3,27 @@
 const VARINT: u64 = 0;
 const FIXED64: u64 = 1;
 const LENGTH_DELIMITED: u64 = 2;
+/// In each byte of a varint, says that another follows.
+const MORE: u64 = 0x8080_8080_8080_8080;
+/// The longest head of a [`Pair`], and room for eight more.
+const PAIR_BYTES: usize = 24;
 
 /// The encoded fields of a message. Fields may come in any order, so messages can be joined.
 #[derive(Debug, Default)]
 pub(super) struct Message(Vec<u8>);
 
 impl Message {
-    #[inline]
+    #[inline(always)]
     pub(super) fn uint(&mut self, field: u32, value: u64) -> &mut Self {
         self.tag(field, VARINT).varint(value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn int(&mut self, field: u32, value: i64) -> &mut Self {
         self.uint(field, value as u64)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn fixed64(&mut self, field: u32, value: u64) -> &mut Self {
         self.tag(field, FIXED64).join(&value.to_le_bytes())
     }
@@ -29,7 +33,7 @@ impl Message {
     }
 
     /// A field that holds the message which `fill` writes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self)) -> &mut Self {
         // The length belongs in front, and nearly always fits one byte.
         self.tag(field, LENGTH_DELIMITED).0.push(0);
@@ -50,7 +54,7 @@ impl Message {
     }
 
     /// Appends fields that are encoded already.
-    #[inline]
+    #[inline(always)]
     pub(super) fn join(&mut self, fields: &[u8]) -> &mut Self {
         self.0.extend_from_slice(fields);
         self
@@ -65,25 +69,73 @@ impl Message {
         self
     }
 
-    #[inline]
+    /// A field of the form that `pair` has. It is one write, where [`nested`](Self::nested) and
+    /// [`uint`](Self::uint) would make six.
+    #[inline(always)]
+    pub(super) fn pair(&mut self, pair: &Pair, value: u64) {
+        if value >> 56 != 0 {
+            let (start, head) = (self.0.len(), &pair.bytes[..pair.length]);
+            self.join(head).varint(value);
+            self.0[start + 1] = (self.0.len() - start - 2) as u8;
+            return;
+        }
+        let ((digits, length), start) = (spread(value), self.0.len());
+        let place = self.join(&pair.bytes).0[start..].first_chunk_mut::<PAIR_BYTES>();
+        let place = place.expect("it was just appended");
+        place[1] = (pair.length + length - 2) as u8;
+        place[pair.length..][..8].copy_from_slice(&digits.to_le_bytes());
+        self.0.truncate(start + pair.length + length);
+    }
+
+    #[inline(always)]
     fn tag(&mut self, field: u32, wire_type: u64) -> &mut Self {
         self.varint(u64::from(field) << 3 | wire_type)
     }
 
-    #[inline]
+    #[inline(always)]
     fn varint(&mut self, value: u64) -> &mut Self {
-        if value < 0x80 {
-            self.0.push(value as u8);
-            return self;
+        match value {
+            ..0x80 => self.0.push(value as u8),
+            _ => self.long_varint(value),
         }
-        // A time has nine bytes, so none gets a branch or a check of capacity of its own.
-        let length = (u64::BITS - value.leading_zeros()).div_ceil(7) as usize;
-        let bytes: [u8; 10] = std::array::from_fn(|index| (value >> (7 * index)) as u8 | 0x80);
-        let end = self.0.len() + length;
-        self.0.extend_from_slice(&bytes);
-        self.0.truncate(end);
-        self.0[end - 1] &= 0x7f;
         self
+    }
+
+    fn long_varint(&mut self, mut value: u64) {
+        if value >> 56 != 0 {
+            self.join(&(spread(value & (u64::MAX >> 8)).0 | MORE).to_le_bytes());
+            value >>= 56;
+        }
+        let (digits, length) = spread(value);
+        let end = self.0.len() + length;
+        self.join(&digits.to_le_bytes()).0.truncate(end);
+    }
+}
+
+/// The varint of a number of up to 56 bits, and its length, with no branch for each byte.
+#[inline(always)]
+fn spread(value: u64) -> (u64, usize) {
+    let length = (u64::BITS - (value | 1).leading_zeros()).div_ceil(7) as usize;
+    let bits = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
+    let bits = bits & 0x0000_3fff_0000_3fff | (bits & 0x0fff_c000_0fff_c000) << 2;
+    let bits = bits & 0x007f_007f_007f_007f | (bits & 0x3f80_3f80_3f80_3f80) << 1;
+    (bits | MORE & ((1 << (8 * (length - 1))) - 1), length)
+}
+
+/// A nested message of two numbers, encoded up to the value of the second.
+#[derive(Clone, Copy)]
+pub(super) struct Pair {
+    bytes: [u8; PAIR_BYTES],
+    length: usize,
+}
+
+impl Pair {
+    /// `field` is below 16, and the inner fields below 2,048.
+    pub(super) fn new(field: u32, first: (u32, u64), second_field: u32) -> Self {
+        let (mut head, mut bytes) = (Message::default(), [0; PAIR_BYTES]);
+        head.nested(field, |it| _ = it.uint(first.0, first.1).tag(second_field, VARINT));
+        bytes[..head.0.len()].copy_from_slice(&head.0);
+        Self { bytes, length: head.0.len() }
     }
 }
 
@@ -100,6 +152,10 @@ mod tests {
         };
         for value in (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit]).chain([u64::MAX]) {
             assert_eq!(Message::default().varint(value).bytes(), leb128(value));
+            let (mut quick, mut plain) = (Message::default(), Message::default());
+            quick.pair(&Pair::new(4, (1, value), 17), value);
+            plain.nested(4, |fields| _ = fields.uint(1, value).uint(17, value));
+            assert_eq!(quick.bytes(), plain.bytes());
             if value < 1 << 17 {
                 let content: Vec<_> = (0..value).map(|byte| byte as u8).collect();
                 let mut message = Message::default();
