@@ -20,7 +20,7 @@ def collectives(check: Check) -> None:
     columns = ("time_ns", "communicator", "sequence", "operation", "bytes", "ranks")
     rows = sorted(trace.rows("collectives", *columns))
     expected = [(sequence, "all_reduce", 4000) for sequence in range(1, 21)]
-    expected += [(21, "all_gather", 2000), (22, "reduce_scatter", 1000), (23, "broadcast", 400)]
+    expected += [(21, "all_gather", 2000), (22, "broadcast", 400)]
     check.equal("collectives", [row[2:5] for row in rows], [*expected, (1, "all_reduce", 40)])
     check.equal("communicators", len({row[1] for row in rows} - {None}), 2)
     check.equal("sizes of the first communicator", {row[5] for row in rows[:-1]}, {1})
@@ -28,4 +28,4 @@ def collectives(check: Check) -> None:
     ranges = [row for row in trace.rows("markers", "domain", "name", "end_ns") if row[0] == "NCCL"]
     check.equal("NCCL's ranges without an end", [row for row in ranges if row[2] is None], [])
     report = json.loads(check.run([WAVETAP, "report", "--format", "json", trace.path]).stdout)
-    check.equal("collectives in the report", sum(it["count"] for it in report["collectives"]), 24)
+    check.equal("collectives in the report", sum(it["count"] for it in report["collectives"]), 23)

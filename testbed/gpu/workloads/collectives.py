@@ -9,7 +9,7 @@ values = torch.ones(1000, device="cuda")
 for _ in range(20):
     dist.all_reduce(values)
 dist.all_gather_into_tensor(torch.empty(500, device="cuda"), values[:500])
-dist.reduce_scatter_tensor(torch.empty(250, device="cuda"), values[:250])
+# No reduce-scatter: for a lone rank PyTorch copies, and does not call NCCL.
 dist.broadcast(values[:100], 0)
 dist.all_reduce(values[:10], group=dist.new_group([0]))
 torch.cuda.synchronize()
