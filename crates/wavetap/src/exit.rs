@@ -45,8 +45,9 @@ pub(crate) fn note(message: impl std::fmt::Display) {
     crate::output::clear_progress();
     let message = message.to_string();
     let lines: Vec<_> = message.lines().map(escape).collect();
-    // With stderr closed, the status is all that can be said.
-    let _ = writeln!(io::stderr(), "wavetap: {}", lines.join("\n  "));
+    // One write, or the program's own lines could land inside it. With stderr closed, the status
+    // is all that can be said.
+    let _ = io::stderr().write_all(format!("wavetap: {}\n", lines.join("\n  ")).as_bytes());
 }
 
 /// Prints the error, if there is one, and gives the process's exit code.

@@ -27,13 +27,13 @@ fn start(tool: &mut Setup) -> Result<(), Box<dyn Error>> {
         KERNELS.fetch_add(1, Relaxed);
         assert_ne!(name, "panics-later");
     })?;
-    tool.on_shutdown(move || eprintln!("{name}: {} kernels", KERNELS.load(Relaxed)));
+    tool.on_shutdown(move || say(format!("{name}: {} kernels", KERNELS.load(Relaxed))));
     context.start()?;
     assert_ne!(name, "panics-at-start");
     if name == "fails" {
         return Err("its licence has run out".into());
     }
-    eprintln!("{name}: started as {}", tool.tool().index());
+    say(format!("{name}: started as {}", tool.tool().index()));
     Ok(())
 }
 
@@ -44,4 +44,9 @@ extern "C" fn run_a_kernel() {
     provider.initialized(1);
     let now = Timestamp::now();
     provider.launch(&[Kind::KERNEL]).kernel("kernel", now..now, &Kernel::default());
+}
+
+/// In one write, since the collector shares the stream.
+fn say(line: String) {
+    eprint!("{}", line + "\n");
 }
