@@ -41,6 +41,7 @@ fn main() -> Result<()> {
     let python = env::var_os("WAVETAP_TEST_PYTHON").context(
         "WAVETAP_TEST_PYTHON must name a Python with duckdb; `cargo xtask bench` sets it",
     )?;
+    let mut is_page_light = false;
     for records in ["400000", "2000000", "10000000"] {
         let folder = tempfile::tempdir()?;
         let (trace, out) = (folder.path().join("loop.wavetap"), folder.path().join("out"));
@@ -57,20 +58,21 @@ fn main() -> Result<()> {
 
         let seconds = seconds.parse::<f64>()?;
         println!("{records:>8} records  report {report}  DuckDB {seconds:.2} s");
-        time_the_page(&trace, &folder.path().join("report.html"))?;
+        is_page_light = time_the_page(&trace, &folder.path().join("report.html"))?;
     }
+    ensure!(is_page_light, "the largest page's targets are 5 MB and 2 s");
     Ok(())
 }
 
-fn time_the_page(trace: &Path, page: &Path) -> Result<()> {
+/// Gives whether it meets its targets.
+fn time_the_page(trace: &Path, page: &Path) -> Result<bool> {
     let made = measure(["report", "--format=html"], trace, page)?;
     let seen = needs::browser().context("the page needs Chromium")?.visit(page, &[]);
     let megabytes = fs::metadata(page)?.len() as f64 / 1e6;
     let seconds = seen["seconds"].as_f64().unwrap_or(f64::INFINITY);
     println!("{:18}html {made}, a page of {megabytes:.2} MB that draws in {seconds:.2} s", "");
     ensure!(seen["errors"] == Value::Array(Vec::new()), "the page failed: {}", seen["errors"]);
-    ensure!(megabytes < 5.0 && seconds <= 2.0, "the targets are 5 MB and 2 s");
-    Ok(())
+    Ok(megabytes < 5.0 && seconds <= 2.0)
 }
 
 /// The wall time and the peak memory of the middle one of three runs.

@@ -103,6 +103,11 @@ fn hostile_names_stay_text_in_every_part() {
 #[test]
 fn counters_give_a_roofline_and_a_heat_map() {
     let fill = |w: &mut TraceWriter| {
+        for (id, name, rate, share) in [(2, "fp64", 57e12, 95.0), (3, "bf16", 720e12, 90.0)] {
+            let rates: [(_, &[_]); 2] =
+                [("flops_per_second", &[rate]), ("tensor_share_of_peak", &[share])];
+            Launch { id, name, ..GEMM }.write(w, &rates);
+        }
         describe(w, ["TCC_HIT", "", "XCC=2,INSTANCE=2", ""]);
         for (id, scale) in [(0, 1.0), (1, 3.0)] {
             let launch = Launch { id, ..GEMM };
@@ -124,7 +129,7 @@ fn counters_give_a_roofline_and_a_heat_map() {
     let steps = [&*roofs, &focus("circle"), &texts("#roofline .readout"), &texts(".heat tr > *")];
     let Some(results) = visit(fill, &steps) else { return };
     let expected = json!([
-        ["FP32: 60TFLOP/s", "memory: 3TB/s"],
+        ["FP32: 60TFLOP/s", "tensor cores: 800TFLOP/s", "memory: 3TB/s"],
         null,
         ["gemm: 30TFLOP/s at 20 FLOP/byte"],
         ["INSTANCE", "0", "1", "XCC=0", "20", "40", "XCC=1", "60", "80"],

@@ -17,9 +17,9 @@ function rooflineChart({ device, points, bandwidth, ceilings }, found) {
     powers(x0, x1).flatMap((it) => [line([it, 10 ** y0], [it, 10 ** y1], "line"), text(x(it), bottom + 15, amount(it), "middle")]),
     powers(y0, y1).flatMap((it) => [line([10 ** x0, it], [10 ** x1, it], "line"), text(left - 6, y(it) + 4, amount(it))]),
   ];
-  const roofs = ceilings.flatMap(([name, rate]) => [
+  const roofs = ceilings.flatMap(([name, rate], at) => [
     line([Math.max(bandwidth ? rate / bandwidth : 0, 10 ** x0), rate], [10 ** x1, rate], "text"),
-    text(width - 24, y(rate) - 5, `${name}: ${amount(rate)}FLOP/s`),
+    text(width - 24 - 200 * at, y(rate) - 5, `${name}: ${amount(rate)}FLOP/s`),
   ]);
   if (bandwidth) {
     const top = peaks.length ? Math.max(...peaks) : 10 ** y1;

@@ -43,11 +43,12 @@ impl Counters<'_> {
         Some(<[f64; 2]>::from(point)).filter(|it| it.iter().all(|it| it.is_normal() && *it > 0.0))
     }
 
-    /// A trace has no peaks, but rates with their shares of one. The greatest share says it best.
+    /// A trace has no peaks, but rates with their shares of one. The tensor cores have a peak
+    /// for each number format, and this gives the highest.
     fn peak<'a>(&self, rate: &str, share: &str, of: impl Iterator<Item = &'a Text>) -> Option<f64> {
         let pairs = of.filter_map(|name| self.mean(rate, name).zip(self.mean(share, name)));
-        let (rate, share) = pairs.max_by(|a, b| a.1.total_cmp(&b.1))?;
-        (share >= 1.0 && rate > 0.0).then(|| 100.0 * rate / share)
+        let telling = pairs.filter(|&(rate, share)| share >= 1.0 && rate > 0.0);
+        telling.map(|(rate, share)| 100.0 * rate / share).max_by(f64::total_cmp)
     }
 
     fn roofline(&self, device: &str, kernels: &[Group]) -> Option<Value> {
