@@ -28,6 +28,6 @@ pub use layout::PartId;
 pub use names::{Name, Names};
 pub use open::{JournalState, Trace};
 pub use progress::{Progress, Step};
-pub use read::{Ids, Rows, Scan, Selection, Texts, Window};
+pub use read::{Ids, Rows, Scan, Selection, Texts, Wanted, Window};
 pub use share::Share;
 pub use writer::TraceWriter;

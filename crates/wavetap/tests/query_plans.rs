@@ -47,7 +47,7 @@ fn make_tables(random: &mut Rng, path: &Path) -> Connection {
             let values = (process, device, texts[0], value, dispatch_id, texts[1]);
             plain.execute("insert into counters values (?, ?, ?, ?, ?, ?)", values).unwrap();
         }
-        if row % 20 == 0 {
+        if row % 7 == 0 {
             writer.flush().unwrap();
         }
     }

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use parquet::errors::Result;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::file::statistics::Statistics;
+use parquet::file::statistics::{Statistics, ValueStatistics};
 
-use super::Rows;
 use super::column::ColumnReader;
 use super::distrust::{corrupt, distrust};
 use super::narrow::Sifting;
+use super::{Rows, Wanted};
 use crate::schema::{Column, Table};
 use crate::{Error, seal};
 
@@ -32,6 +32,8 @@ pub(crate) struct Part {
     pub(crate) bytes: u64,
     /// The least and the greatest `process` in the file, if it has that column and says so.
     pub(crate) processes: Bounds,
+    /// It is as wavetap wrote it.
+    is_sealed: bool,
     /// While the trace is narrowed: the rows in the file, and what is kept of each row group.
     narrowed: Option<(u64, Vec<Kept>)>,
 }
@@ -88,12 +90,13 @@ impl Part {
             let each = file.metadata().row_groups().iter().map(|group| bounds(group, column));
             each.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))))?
         });
-        let part = Self { path: path.into(), rows, bytes, processes, narrowed: None };
+        let is_sealed = is_checked && is_intact.is_some();
+        let part = Self { path: path.into(), rows, bytes, processes, is_sealed, narrowed: None };
         if is_intact.is_none() {
             // Another writer's file shows whether it is sound only by being decoded.
             let (mut reader, columns) =
                 (PartReader::of(&part, file), Vec::from_iter(table.columns));
-            while reader.read(&columns)?.is_some() {}
+            while reader.read(&columns, &[])?.is_some() {}
         }
         Ok(part)
     }
@@ -141,10 +144,24 @@ impl Part {
 }
 
 fn bounds(group: &RowGroupMetaData, column: &Column) -> Bounds {
-    let chunk = group.columns().iter().find(|it| it.column_path().parts() == [column.name])?;
-    let Statistics::Int64(statistics) = chunk.statistics()? else { return None };
+    let statistics = statistics(group, column.name)?;
     let (least, greatest) = (*statistics.min_opt()?, *statistics.max_opt()?);
     (statistics.null_count_opt() == Some(0) && least <= greatest).then_some((least, greatest))
+}
+
+/// Whether the footer shows that no row has a value in the range.
+fn misses(group: &RowGroupMetaData, (column, range): &Wanted) -> bool {
+    statistics(group, column).is_some_and(|it| {
+        it.null_count_opt() == Some(group.num_rows() as u64)
+            || it.min_opt().is_some_and(|least| least > range.end())
+            || it.max_opt().is_some_and(|greatest| greatest < range.start())
+    })
+}
+
+fn statistics<'a>(group: &'a RowGroupMetaData, column: &str) -> Option<&'a ValueStatistics<i64>> {
+    let chunk = group.columns().iter().find(|it| it.column_path().parts() == [column])?;
+    let Statistics::Int64(statistics) = chunk.statistics()? else { return None };
+    Some(statistics)
 }
 
 /// The file and its size.
@@ -186,6 +203,8 @@ pub(super) struct PartReader<'a> {
     part: &'a Part,
     file: SerializedFileReader<File>,
     next_group: usize,
+    /// Of the part's rows that a scan sees, those that were given or skipped.
+    rows_passed: u64,
     /// Those of the current row group, as are the rows read and left.
     readers: Vec<ColumnReader>,
     rows_read: usize,
@@ -199,16 +218,22 @@ impl<'a> PartReader<'a> {
     }
 
     fn of(part: &'a Part, file: SerializedFileReader<File>) -> Self {
-        Self { part, file, next_group: 0, readers: Vec::new(), rows_read: 0, rows_left: 0 }
+        let readers = Vec::new();
+        Self { part, file, next_group: 0, rows_passed: 0, readers, rows_read: 0, rows_left: 0 }
     }
 
-    pub(super) fn read(&mut self, columns: &[&Column]) -> Result<Option<Rows>, Error> {
+    /// The rows are numbered within the part.
+    pub(super) fn read(
+        &mut self,
+        columns: &[&Column],
+        wanted: &[Wanted],
+    ) -> Result<Option<Rows>, Error> {
         let part = self.part;
         let kept = |group: usize| match &part.narrowed {
             Some((_, groups)) => groups.get(group).unwrap_or(&Kept::Nothing),
             None => &Kept::All,
         };
-        distrust(&part.path, || {
+        let rows = distrust(&part.path, || {
             loop {
                 while self.rows_left == 0 {
                     let group = self.next_group;
@@ -216,8 +241,13 @@ impl<'a> PartReader<'a> {
                         return Ok(None);
                     }
                     self.next_group += 1;
-                    if !matches!(kept(group), Kept::Nothing) {
-                        self.enter(group, columns)?;
+                    let footer = self.file.metadata().row_group(group);
+                    match kept(group) {
+                        Kept::Nothing => {}
+                        Kept::All if wanted.iter().any(|it| misses(footer, it)) => {
+                            self.rows_passed += footer.num_rows() as u64;
+                        }
+                        _ => self.enter(group, columns)?,
                     }
                 }
                 let first = self.rows_read;
@@ -229,12 +259,14 @@ impl<'a> PartReader<'a> {
                     return Ok(Some(rows.only(&chosen)));
                 }
             }
-        })
+        })?;
+        Ok(rows.inspect(|rows| self.rows_passed += rows.len as u64))
     }
 
     fn enter(&mut self, group: usize, columns: &[&Column]) -> Result<()> {
         let group = self.file.get_row_group(group)?;
-        let readers = columns.iter().map(|column| ColumnReader::new(&*group, column));
+        let readers =
+            columns.iter().map(|column| ColumnReader::new(&*group, column, self.part.is_sealed));
         self.readers = readers.collect::<Result<_>>()?;
         (self.rows_read, self.rows_left) = (0, group.metadata().num_rows() as usize);
         Ok(())
@@ -245,6 +277,6 @@ impl<'a> PartReader<'a> {
         self.rows_read += len;
         self.rows_left -= len;
         let columns = self.readers.iter_mut().map(|reader| reader.read(len));
-        Ok(Rows { len, columns: columns.collect::<Result<_>>()? })
+        Ok(Rows { len, first: self.rows_passed, columns: columns.collect::<Result<_>>()? })
     }
 }

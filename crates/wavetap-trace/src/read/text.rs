@@ -14,6 +14,8 @@ use super::column::{Decoder, Pages};
 use super::distrust::corrupt;
 use crate::Names;
 
+const NO_CODE: u32 = u32::MAX;
+
 pub(super) enum TextReader {
     /// Every page refers to the dictionary, as in all that wavetap writes.
     Coded { dictionary: Vec<Arc<str>>, positions: Decoder<Int32Type> },
@@ -47,24 +49,35 @@ impl TextReader {
         match self {
             Self::Coded { dictionary, positions } => {
                 let mut distinct = Vec::new();
-                let mut code_at = vec![None; dictionary.len()];
+                let mut code_at = vec![NO_CODE; dictionary.len()];
                 let codes = positions.read(rows, |&position| {
-                    *code_at[position as usize].get_or_insert_with(|| {
-                        distinct.push(dictionary[position as usize].clone());
-                        distinct.len() as u32 - 1
-                    })
+                    let code = &mut code_at[position as usize];
+                    if *code == NO_CODE {
+                        *code = add(&mut distinct, &dictionary[position as usize]);
+                    }
+                    *code
                 })?;
-                Ok(Texts { distinct, codes })
+                Ok(Texts { distinct, codes, has_null: positions.had_null(rows) })
             }
             Self::Spelled(decoder) => {
                 let mut names = Names::default();
                 let codes = decoder.read(rows, |text| {
                     names.intern(&String::from_utf8_lossy(text.data())).index() as u32
                 })?;
-                Ok(Texts { distinct: names.texts().to_vec(), codes })
+                Ok(Texts {
+                    distinct: names.texts().to_vec(),
+                    codes,
+                    has_null: decoder.had_null(rows),
+                })
             }
         }
     }
+}
+
+#[cold]
+fn add(distinct: &mut Vec<Arc<str>>, text: &Arc<str>) -> u32 {
+    distinct.push(text.clone());
+    distinct.len() as u32 - 1
 }
 
 /// Splits a page of texts that each follow their length.

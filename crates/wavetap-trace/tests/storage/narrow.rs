@@ -104,12 +104,15 @@ fn rows_without_times_follow_their_kernel_or_call() {
 }
 
 #[test]
-fn a_row_group_outside_the_window_is_not_read() {
+fn a_row_group_outside_the_window_or_the_wanted_values_is_not_read() {
     let (_folder, path) = scratch();
     let mut writer = TraceWriter::create(&path).unwrap();
     for start_ns in [10, 1000] {
-        let end_ns = Some(start_ns + 5);
-        writer.push(&MarkerRow { start_ns, end_ns, ..Default::default() }).unwrap();
+        // A column with one value would be taken from the footer.
+        for start_ns in [start_ns, start_ns + 1] {
+            let end_ns = Some(start_ns + 5);
+            writer.push(&MarkerRow { start_ns, end_ns, ..Default::default() }).unwrap();
+        }
         writer.flush().unwrap();
     }
     writer.finish().unwrap();
@@ -122,7 +125,15 @@ fn a_row_group_outside_the_window_is_not_read() {
     bytes[4..footer].fill(0xff);
     fs::write(&part, bytes).unwrap();
 
+    let firsts = |wanted| {
+        let scan = trace.scan(MARKERS, &["start_ns"]).wanting(&[wanted]);
+        scan.map(|rows| rows.map(|rows| rows.first())).collect::<Result<Vec<_>, _>>().ok()
+    };
+    assert_eq!(firsts(("end_ns", 17..=i64::MAX)), Some(vec![2]));
+    assert_eq!(firsts(("depth", 0..=9)), Some(vec![]));
+    assert_eq!(firsts(("end_ns", 16..=16)), None);
+
     trace.narrow(&during(Window::Time(900..2000))).unwrap();
-    assert_eq!(ints(&trace, MARKERS, "start_ns"), [1000]);
+    assert_eq!(ints(&trace, MARKERS, "start_ns"), [1000, 1001]);
     assert!(trace.narrow(&during(Window::Time(0..2000))).is_err());
 }

@@ -15,6 +15,8 @@ pub(super) struct Held {
     columns: Vec<Column>,
     /// Row numbers, in the order of the plan's sort key.
     sorted: Vec<u32>,
+    /// For each batch, the number of its first row here and in the table.
+    batches: Vec<(u32, u64)>,
 }
 
 impl Held {
@@ -22,9 +24,10 @@ impl Held {
         let mut columns: Vec<_> =
             table.columns.iter().map(|column| Column::new(column.kind)).collect();
         let mut codes = vec![HashMap::default(); columns.len()];
-        let mut sorted = Vec::new();
-        for rows in trace.scan(table, &plan.column_names(table)) {
+        let (mut sorted, mut batches) = (Vec::new(), Vec::new());
+        for rows in plan.scan(trace, table) {
             let rows = rows?;
+            batches.push((sorted.len() as u32, rows.first()));
             for (source, &column) in plan.used.iter().enumerate() {
                 columns[column].append(&rows, source, &mut codes[column]);
             }
@@ -35,7 +38,7 @@ impl Held {
         for column in plan.sort_key().into_iter().rev() {
             sorted.sort_by_key(|&row| columns[column].key(row));
         }
-        Ok(Self { columns, sorted })
+        Ok(Self { columns, sorted, batches })
     }
 
     /// The positions of the rows that meet the plan's conditions with these values, and perhaps of
@@ -65,8 +68,10 @@ impl Held {
     }
 
     /// Where in the table the row at `position` is.
-    pub(super) fn row_number(&self, position: usize) -> usize {
-        self.sorted[position] as usize
+    pub(super) fn row_number(&self, position: usize) -> u64 {
+        let row = self.sorted[position];
+        let (here, in_table) = self.batches[self.batches.partition_point(|it| it.0 <= row) - 1];
+        in_table + u64::from(row - here)
     }
 
     /// Nothing if the column was not loaded.

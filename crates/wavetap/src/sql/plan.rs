@@ -3,8 +3,10 @@
 //! SQLite is told to check every condition again. So a plan may give too many rows, and the rules
 //! of SQL's comparisons stay in SQLite.
 
+use rusqlite::types::ValueRef;
 use rusqlite::vtab::{IndexConstraintOp as Operator, IndexInfo};
 use wavetap_trace::schema::{Kind, Table};
+use wavetap_trace::{Scan, Trace, Wanted};
 
 /// The most values of one table that are held in memory, at 9 bytes each.
 pub(super) const MAX_HELD_VALUES: u64 = 200_000_000;
@@ -38,6 +40,8 @@ pub(super) struct Plan {
     pub(super) conditions: Vec<Condition>,
     /// The columns by which the rows are promised to be sorted. Never together with conditions.
     pub(super) order: Vec<usize>,
+    /// What the statement's literals ask of integer columns.
+    wanted: Vec<Wanted>,
 }
 
 impl Plan {
@@ -46,7 +50,7 @@ impl Plan {
         let used: Vec<_> =
             (0..table.columns.len()).filter(|column| offer.col_used() >> column & 1 == 1).collect();
         let fits = rows.saturating_mul(used.len().max(1) as u64) <= MAX_HELD_VALUES;
-        let mut plan = Self { used, fits, ..Self::default() };
+        let mut plan = Self { used, fits, wanted: literal_ranges(table, offer), ..Self::default() };
         if fits {
             let conditions = choose_conditions(table, offer);
             let is_literal = |condition: &Condition| {
@@ -67,8 +71,10 @@ impl Plan {
         plan
     }
 
-    pub(super) fn column_names(&self, table: &Table) -> Vec<&'static str> {
-        self.used.iter().map(|&column| table.columns[column].name).collect()
+    /// The used columns of the row groups that may have a wanted row.
+    pub(super) fn scan<'a>(&self, trace: &'a Trace, table: &'static Table) -> Scan<'a> {
+        let names: Vec<_> = self.used.iter().map(|&column| table.columns[column].name).collect();
+        trace.scan(table, &names).wanting(&self.wanted)
     }
 
     /// The columns to sort the held rows by.
@@ -96,8 +102,25 @@ fn is_bound(condition: &Condition) -> bool {
     matches!(condition.test, Test::AtLeast | Test::AtMost)
 }
 
-fn choose_conditions(table: &Table, offer: &IndexInfo) -> Vec<Condition> {
-    let usable = offer.constraints().enumerate().filter_map(|(offered_as, constraint)| {
+fn literal_ranges(table: &Table, offer: &IndexInfo) -> Vec<Wanted> {
+    let ranges = usable(table, offer).filter_map(|Condition { column, test, offered_as }| {
+        let column = Some(&table.columns[column]).filter(|it| it.kind != Kind::Text)?;
+        let (least, most) = match offer.rhs_value(offered_as).ok()?? {
+            ValueRef::Integer(value) => (value, value),
+            ValueRef::Real(value) => (value.ceil() as i64, value.floor() as i64),
+            _ => return None,
+        };
+        Some(match test {
+            Test::Equals | Test::Is => (column.name, least..=most),
+            Test::AtLeast => (column.name, least..=i64::MAX),
+            Test::AtMost => (column.name, i64::MIN..=most),
+        })
+    });
+    ranges.collect()
+}
+
+fn usable(table: &Table, offer: &IndexInfo) -> impl Iterator<Item = Condition> {
+    offer.constraints().enumerate().filter_map(|(offered_as, constraint)| {
         let test = match constraint.operator() {
             Operator::SQLITE_INDEX_CONSTRAINT_EQ => Test::Equals,
             Operator::SQLITE_INDEX_CONSTRAINT_IS => Test::Is,
@@ -112,8 +135,11 @@ fn choose_conditions(table: &Table, offer: &IndexInfo) -> Vec<Condition> {
         let column = sortable(table, constraint.column())?;
         let is_bytewise = offer.collation(offered_as).is_ok_and(|name| name == "BINARY");
         (constraint.is_usable() && is_bytewise).then_some(Condition { column, test, offered_as })
-    });
-    let (bounds, mut chosen): (Vec<_>, Vec<_>) = usable.partition(is_bound);
+    })
+}
+
+fn choose_conditions(table: &Table, offer: &IndexInfo) -> Vec<Condition> {
+    let (bounds, mut chosen): (Vec<_>, Vec<_>) = usable(table, offer).partition(is_bound);
     chosen.sort_by_key(|condition| condition.column);
     chosen.dedup_by_key(|condition| condition.column);
 

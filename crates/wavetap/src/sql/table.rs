@@ -92,16 +92,15 @@ pub(super) struct Cursor<'a> {
 
 enum Source<'a> {
     Idle,
-    Streamed { plan: Arc<Plan>, scan: Box<Scan<'a>>, rows: Option<Rows>, rows_before: usize },
+    Streamed { plan: Arc<Plan>, scan: Box<Scan<'a>>, rows: Option<Rows> },
     Held(Arc<Held>),
 }
 
 impl Cursor<'_> {
     fn read_if_drained(&mut self) -> Result<()> {
         if self.left.is_empty()
-            && let Source::Streamed { scan, rows, rows_before, .. } = &mut self.source
+            && let Source::Streamed { scan, rows, .. } = &mut self.source
         {
-            *rows_before += self.left.end;
             *rows = scan.next().transpose().map_err(unreadable)?;
             self.left = 0..rows.as_ref().map_or(0, Rows::len);
         }
@@ -133,8 +132,8 @@ unsafe impl VTabCursor for Cursor<'_> {
         let Planned { plan, visited, held } = &mut plans.borrow_mut()[number as usize];
         // Only a second visit shows that this is an inner loop, and worth the memory.
         if !std::mem::replace(visited, true) && plan.order.is_empty() {
-            let scan = Box::new(trace.scan(table, &plan.column_names(table)));
-            self.source = Source::Streamed { plan: plan.clone(), scan, rows: None, rows_before: 0 };
+            let scan = Box::new(plan.scan(trace, table));
+            self.source = Source::Streamed { plan: plan.clone(), scan, rows: None };
             self.left = 0..0;
             return self.read_if_drained();
         }
@@ -165,9 +164,9 @@ unsafe impl VTabCursor for Cursor<'_> {
 
     fn rowid(&self) -> Result<i64> {
         let row = match &self.source {
-            Source::Streamed { rows_before, .. } => rows_before + self.left.start,
+            Source::Streamed { rows: Some(rows), .. } => rows.first() + self.left.start as u64,
             Source::Held(held) => held.row_number(self.left.start),
-            Source::Idle => 0,
+            _ => 0,
         };
         Ok(row as i64 + 1)
     }
