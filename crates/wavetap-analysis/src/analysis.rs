@@ -9,8 +9,9 @@ use wavetap_trace::Trace;
 use wavetap_trace::schema::RUNTIME_INITS;
 
 use crate::counters::{Series, Store};
+use crate::explain::Explanation;
 use crate::ranks::Ranks;
-use crate::recording::Recording;
+use crate::recording::{Coverage, Recording};
 use crate::row::collect;
 use crate::{Clocks, Error, Group, Kind, LooseEnds, Measures, Text, Usage, Verdict};
 
@@ -31,8 +32,8 @@ pub struct Analysis {
     pub start_ns: Option<i64>,
     /// From that to the last such time.
     pub duration_ns: Option<u64>,
-    /// The most time that any one process ran with recording off.
-    pub paused_ns: u64,
+    /// Of the process that ran longest with recording off.
+    pub coverage: Coverage,
     /// What is missing.
     pub verdict: Verdict,
     /// What was under way at the end.
@@ -69,6 +70,14 @@ impl Analysis {
         Self::from_measures(trace, verdict, measures)
     }
 
+    /// With its explanation, in less time than the two take apart.
+    pub fn explained(trace: &Trace) -> Result<(Self, Explanation), Error> {
+        let verdict = Verdict::of(trace)?;
+        let seeks_unseen = Measures::seeks_unseen(trace, &verdict);
+        let (measures, explanation) = Measures::explained(trace, seeks_unseen)?;
+        Ok((Self::from_measures(trace, verdict, measures)?, explanation))
+    }
+
     /// Reads only the small tables.
     pub fn from_measures(
         trace: &Trace,
@@ -78,6 +87,7 @@ impl Analysis {
         let Measures { records, extent, mut groups, devices, stores, series, loose_ends, gathered } =
             measures;
         let (clocks, recording) = (&Clocks::of(trace)?, Recording::of(trace)?);
+        let coverage = recording.coverage();
         let lives = recording.processes.iter().flat_map(|process| {
             let times = process.start_ns.into_iter().chain(process.end_ns);
             times.map(|time| time.saturating_add(clocks.offset_ns(&process.host)))
@@ -99,9 +109,9 @@ impl Analysis {
             bytes: trace.bytes(),
             start_ns: extent.map(|(first, _)| first),
             duration_ns: extent.map(|(first, last)| last.abs_diff(first)),
-            paused_ns: recording.paused_ns(),
+            coverage,
             loose_ends,
-            ranks: Ranks::in_view_of(gathered, &verdict, recording.paused_ns(), clocks),
+            ranks: Ranks::in_view_of(gathered, &verdict, coverage.paused_ns, clocks),
             verdict,
             devices,
             stores,

@@ -5,17 +5,18 @@
 //! Tables are streamed. Memory grows with the number of distinct names, devices and processes,
 //! and not with the number of rows.
 
-mod activity;
 mod analysis;
 mod clocks;
 pub mod counters;
 pub mod diff;
 pub mod explain;
+pub mod floors;
 mod loose_ends;
 mod measures;
 pub mod memory;
 mod numbering;
 pub mod overview;
+mod parallel;
 mod quantiles;
 pub mod ranks;
 mod recording;
@@ -24,17 +25,19 @@ pub mod sorter;
 mod spans;
 mod statistics;
 mod tally;
+mod usage;
 mod verdict;
 
-pub use activity::Usage;
 pub use analysis::{Analysis, Device};
 pub use clocks::Clocks;
 pub use loose_ends::{LooseEnds, OpenRow, OpenThread, Unseen};
 pub use measures::Measures;
 pub use quantiles::EXACT_QUANTILES_UP_TO;
+pub use recording::Coverage;
 pub use row::{Row, Text, for_each_row};
 pub use statistics::Statistics;
 pub use tally::{Group, Kind};
+pub use usage::Usage;
 pub use verdict::{CUT_EVENTS, Loss, Omission, Verdict};
 
 /// A failure to analyse a trace.

@@ -1,19 +1,17 @@
 //! What an analysis takes from the large tables. Those of different hosts merge.
 
-use std::collections::BTreeSet;
-use std::{panic, thread};
+use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wavetap_trace::Trace;
 use wavetap_trace::schema::{self, DEVICES, KERNELS, Table};
 
 use crate::counters::{Series, Store};
+use crate::explain::{Explanation, Timeline, rough_timelines};
 use crate::ranks::Gathered;
-use crate::recording::Recording;
 use crate::row::collect;
-use crate::tally::Tally;
-use crate::{Clocks, Device, Error, Group, Kind, LooseEnds, Verdict};
+use crate::tally::{Tally, hull};
+use crate::{Clocks, Device, Error, Group, Kind, LooseEnds, Usage, Verdict, parallel};
 
 /// The tables whose rows count as records. The others describe the run.
 const RECORD_TABLES: [&Table; 8] = [
@@ -49,30 +47,37 @@ impl Measures {
         !verdict.is_complete() && !damaged.any(|table| table.index == KERNELS.index)
     }
 
-    /// Reads each large table on a thread of its own.
-    pub fn of(trace: &Trace, seeks_unseen: bool) -> Result<Self, Error> {
+    pub(crate) fn of(trace: &Trace, seeks_unseen: bool) -> Result<Self, Error> {
+        let (measures, timelines) = parallel::both(
+            || Self::without_devices(trace, seeks_unseen),
+            || rough_timelines(trace),
+        );
+        Ok(Self { devices: devices(trace, &timelines?)?, ..measures? })
+    }
+
+    /// The measures and the explanation, which share some work.
+    pub fn explained(trace: &Trace, seeks_unseen: bool) -> Result<(Self, Explanation), Error> {
+        let (measures, explanation) = parallel::both(
+            || Self::without_devices(trace, seeks_unseen),
+            || Explanation::of(trace),
+        );
+        let (measures, explanation) = (measures?, explanation?);
+        Ok((Self { devices: devices(trace, &explanation.devices)?, ..measures }, explanation))
+    }
+
+    fn without_devices(trace: &Trace, seeks_unseen: bool) -> Result<Self, Error> {
         let clocks = &Clocks::of(trace)?;
-        let (mut tally, gathered) = thread::scope(|scope| {
-            let gathered = scope.spawn(|| Gathered::of(trace));
-            let others = [Kind::Copy, Kind::Call, Kind::Marker]
-                .map(|kind| scope.spawn(move || Tally::of(trace, kind, clocks)));
-            let mut tally = Tally::of(trace, Kind::Kernel, clocks)?;
-            for other in others {
-                tally.merge(other.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?)?;
-            }
-            let gathered = gathered.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
-            Ok::<_, Error>((tally, gathered))
-        })?;
-        let groups = std::mem::take(&mut tally.groups);
+        let (tally, gathered) = parallel::both(|| Tally::of(trace, clocks), || Gathered::of(trace));
+        let Tally { groups, extent, .. } = tally?;
         Ok(Self {
             records: records(trace),
-            extent: tally.extent,
+            extent,
             loose_ends: LooseEnds::of(trace, &groups, seeks_unseen)?,
-            devices: devices(trace, tally, &Recording::of(trace)?)?,
+            devices: Vec::new(),
             stores: Store::all(trace)?,
             series: Series::all(trace)?,
             groups,
-            gathered,
+            gathered: gathered?,
         })
     }
 
@@ -84,10 +89,7 @@ impl Measures {
     /// Takes in those of other hosts.
     pub fn merge(&mut self, other: Self) {
         self.records += other.records;
-        self.extent = [self.extent, other.extent]
-            .into_iter()
-            .flatten()
-            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        self.extent = hull(self.extent, other.extent);
         for (groups, others) in self.groups.iter_mut().zip(other.groups) {
             groups.extend(others);
             join(groups, |group| group.name.clone(), Group::merge);
@@ -115,7 +117,8 @@ fn records(trace: &Trace) -> u64 {
     RECORD_TABLES.iter().map(|table| trace.rows(table)).sum()
 }
 
-fn devices(trace: &Trace, mut tally: Tally, recording: &Recording) -> Result<Vec<Device>, Error> {
+/// Those that are listed or have a timeline.
+fn devices(trace: &Trace, timelines: &[Timeline]) -> Result<Vec<Device>, Error> {
     let listed = collect(trace, DEVICES, &["host", "device", "name", "vendor", "node"], |row| {
         // AMD's tools list the host's processors, which run no kernels, among the devices.
         let is_processor =
@@ -123,20 +126,14 @@ fn devices(trace: &Trace, mut tally: Tally, recording: &Recording) -> Result<Vec
         let device = row.int("device").filter(|_| !is_processor)?;
         Some(((row.text("host"), device), row.text("name")))
     })?;
-    let names: HashMap<_, _> =
-        listed.into_iter().flatten().map(|(id, name)| (tally.device_number(id), name)).collect();
-
-    let mut ids: Vec<_> = tally.devices.into_iter().collect();
-    ids.sort_unstable_by_key(|&(_, number)| number);
-    let hosts: BTreeSet<_> = ids.iter().map(|((host, _), _)| host.clone()).collect();
-    let spans: HashMap<_, _> = hosts.iter().map(|host| (host, recording.on_host(host))).collect();
-    let recorded: Vec<_> = ids.iter().map(|((host, _), _)| &spans[host]).collect();
-    let usages = tally.activity.usage(&recorded)?;
-
-    ids.sort_unstable();
-    let devices = ids.into_iter().map(|((host, device), number)| {
-        let name = names.get(&number).cloned().flatten();
-        Device { host, device, name, usage: usages[number as usize] }
-    });
-    Ok(devices.collect())
+    let listed = listed.into_iter().flatten().map(|(id, name)| (id, (name, Usage::default())));
+    let mut devices = BTreeMap::from_iter(listed);
+    for timeline in timelines {
+        devices.entry((timeline.host.clone(), timeline.device)).or_default().1 =
+            Usage::of(timeline);
+    }
+    let devices = devices.into_iter();
+    Ok(devices
+        .map(|((host, device), (name, usage))| Device { host, device, name, usage })
+        .collect())
 }

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use foldhash::HashMap;
 
 /// Distinct values, numbered in order of first use.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Numbering<T> {
     pub(crate) values: Vec<T>,
     numbers: HashMap<T, usize>,
@@ -20,18 +20,24 @@ impl<T> Default for Numbering<T> {
 }
 
 impl<T: Clone + Eq + Hash> Numbering<T> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn number(&mut self, value: T) -> usize {
         if self.values.get(self.last) != Some(&value) {
-            self.last = *self.numbers.entry(value).or_insert_with_key(|value| {
-                self.values.push(value.clone());
-                self.values.len() - 1
-            });
+            self.look_up(value);
         }
         self.last
     }
 
+    fn look_up(&mut self, value: T) {
+        self.last = *self.numbers.entry(value).or_insert_with_key(|value| {
+            self.values.push(value.clone());
+            self.values.len() - 1
+        });
+    }
+
+    #[inline(always)]
     pub(crate) fn find(&self, value: &T) -> Option<usize> {
-        self.numbers.get(value).copied()
+        let is_last = self.values.get(self.last) == Some(value);
+        if is_last { Some(self.last) } else { self.numbers.get(value).copied() }
     }
 }

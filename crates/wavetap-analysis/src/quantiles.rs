@@ -23,8 +23,18 @@ impl Default for Quantiles {
 }
 
 impl Quantiles {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, value: u64) {
+        if let Self::Sketch(Histogram { first, counts }) = self
+            && let Some(count) = counts.get_mut(bucket_of(value).wrapping_sub(*first))
+        {
+            *count += 1;
+            return;
+        }
+        self.grow(value);
+    }
+
+    fn grow(&mut self, value: u64) {
         match self {
             Self::Exact(values) if (values.len() as u64) < EXACT_QUANTILES_UP_TO => {
                 values.push(value);

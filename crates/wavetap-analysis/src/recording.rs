@@ -1,6 +1,7 @@
 //! Which processes ran, and when they were being recorded.
 
 use foldhash::HashMap;
+use serde::Serialize;
 use wavetap_trace::schema::{PROCESSES, RECORDING_SPANS};
 use wavetap_trace::{Error, Trace};
 
@@ -20,6 +21,17 @@ struct Span {
     process: Option<i64>,
     start_ns: i64,
     end_ns: Option<i64>,
+}
+
+/// How much of a process's life was recorded. The names are keys of the JSON report, and stay.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Coverage {
+    /// With recording off.
+    pub paused_ns: u64,
+    /// With recording on.
+    pub recorded_ns: u64,
+    /// How often it was on.
+    pub spans: u64,
 }
 
 pub(crate) struct Recording {
@@ -56,8 +68,8 @@ impl Recording {
         Spans::new(if spans.is_empty() { vec![(i64::MIN, i64::MAX)] } else { spans })
     }
 
-    /// The most time that any process with spans spent outside them.
-    pub(crate) fn paused_ns(&self) -> u64 {
+    /// Of the process that spent the most time outside its spans, among those that have any.
+    pub(crate) fn coverage(&self) -> Coverage {
         let lives: HashMap<_, _> = self.processes.iter().map(|it| (it.id, it)).collect();
         let mut by_process = HashMap::<_, Vec<_>>::default();
         for span in &self.spans {
@@ -70,8 +82,11 @@ impl Recording {
             let start_ns = life.and_then(|life| life.start_ns).or(first)?;
             let last = spans.iter().map(|span| span.1).max();
             let end_ns = life.and_then(|life| life.end_ns).or(last)?.max(start_ns);
-            Some(end_ns.abs_diff(start_ns) - Spans::new(spans).overlap_ns(start_ns, end_ns))
+            let count = spans.iter().filter(|(start_ns, end_ns)| start_ns < end_ns).count();
+            let recorded_ns = Spans::new(spans).overlap_ns(start_ns, end_ns);
+            let paused_ns = end_ns.abs_diff(start_ns) - recorded_ns;
+            Some(Coverage { paused_ns, recorded_ns, spans: count as u64 })
         });
-        paused.max().unwrap_or(0)
+        paused.max().unwrap_or_default()
     }
 }

@@ -26,11 +26,13 @@ pub trait Spill: Ord + Default {
 }
 
 /// Writes the step from `previous` to `value`, in few bytes if it is small.
+#[inline]
 pub fn write_step(out: &mut impl Write, previous: i64, value: i64) -> io::Result<()> {
     leb128::write::signed(out, value.wrapping_sub(previous)).map(drop)
 }
 
 /// Reads the value that [`write_step`] wrote.
+#[inline]
 pub fn read_step(input: &mut impl Read, previous: i64) -> io::Result<i64> {
     leb128::read::signed(input).map(|step| previous.wrapping_add(step)).map_err(io::Error::other)
 }

@@ -20,7 +20,15 @@ impl Spans {
     }
 
     /// How much of `start_ns..end_ns` lies in the set.
+    #[inline]
     pub(crate) fn overlap_ns(&self, start_ns: i64, end_ns: i64) -> u64 {
+        match self.0[..] {
+            [(from, to)] if from <= start_ns && end_ns <= to => end_ns.abs_diff(start_ns),
+            _ => self.search(start_ns, end_ns),
+        }
+    }
+
+    fn search(&self, start_ns: i64, end_ns: i64) -> u64 {
         let first = self.0.partition_point(|span| span.1 <= start_ns);
         let overlapping = self.0[first..].iter().take_while(|span| span.0 < end_ns);
         overlapping.map(|span| span.1.min(end_ns).abs_diff(span.0.max(start_ns))).sum()

@@ -1,17 +1,16 @@
-//! One pass over rows with times. Tallies of different tables, parts or ranks merge into one.
+//! Durations by name, in one pass over the rows with times.
 
-use std::io;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wavetap_trace::schema::{API_CALLS, COPIES, KERNELS, MARKERS};
-use wavetap_trace::{Rows, Texts, Trace};
+use wavetap_trace::{Rows, Scan, Texts, Trace};
 
-use crate::activity::Activity;
-use crate::{Clocks, Error, Statistics, Text};
+use crate::{Clocks, Error, Statistics, Text, parallel};
 
-/// For the intervals of one tally. It holds about 700,000 before it needs a temporary file.
-const SORT_BUDGET_BYTES: usize = 16 << 20;
+/// A table is tallied in pieces of about this many rows, on all cores.
+const PIECE_ROWS: u64 = 1 << 23;
 
 /// What a group holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,134 +76,114 @@ impl Group {
     }
 }
 
-/// A host and a device on it.
-pub(crate) type DeviceId = (Text, i64);
-
+#[derive(Default)]
 pub(crate) struct Tally {
     /// In order of first use, by kind. `positions` finds them.
     pub(crate) groups: [Vec<Group>; Kind::ALL.len()],
     positions: HashMap<(Kind, Text), usize>,
-    /// The number of each device in `activity`.
-    pub(crate) devices: HashMap<DeviceId, u32>,
-    pub(crate) activity: Activity,
     /// The first and last time seen, on the common clock.
     pub(crate) extent: Option<(i64, i64)>,
 }
 
-/// Positions in a scan. The last two depend on the table.
+/// Positions in a scan. The last depends on the table.
 const HOST: usize = 0;
 const NAME: usize = 1;
 const START: usize = 2;
 const END: usize = 3;
-const DEVICE: usize = 4;
-const MARKER_KIND: usize = 4;
-const BYTES: usize = 5;
-const SERIALISED: usize = 5;
+const DETAIL: usize = 4;
+
+const UNKNOWN: usize = usize::MAX;
 
 impl Tally {
-    pub(crate) fn new() -> Self {
-        Self {
-            groups: Default::default(),
-            positions: HashMap::default(),
-            devices: HashMap::default(),
-            activity: Activity::new(SORT_BUDGET_BYTES),
-            extent: None,
+    pub(crate) fn of(trace: &Trace, clocks: &Clocks) -> Result<Self, Error> {
+        let tables = [
+            (Kind::Kernel, KERNELS, "name", Some("serialised")),
+            (Kind::Copy, COPIES, "direction", Some("bytes")),
+            (Kind::Call, API_CALLS, "name", None),
+            (Kind::Marker, MARKERS, "name", Some("kind")),
+        ];
+        let pieces = tables.into_iter().flat_map(|(kind, table, name, detail)| {
+            let columns =
+                Vec::from_iter(["host", name, "start_ns", "end_ns"].into_iter().chain(detail));
+            trace.scan(table, &columns).split(PIECE_ROWS).into_iter().map(move |scan| (kind, scan))
+        });
+        let mut all = Self::default();
+        for piece in
+            parallel::map(pieces.collect(), |(kind, scan)| Self::of_piece(scan, kind, clocks))
+        {
+            all.merge(piece?);
         }
+        Ok(all)
     }
 
-    /// Of the table that holds `kind`. Ranges and marks share one.
-    pub(crate) fn of(trace: &Trace, kind: Kind, clocks: &Clocks) -> Result<Self, Error> {
-        let (table, name, more): (_, _, &[_]) = match kind {
-            Kind::Kernel => (KERNELS, "name", &["device", "serialised"]),
-            Kind::Copy => (COPIES, "direction", &["device", "bytes"]),
-            Kind::Call => (API_CALLS, "name", &[]),
-            Kind::Marker | Kind::Mark => (MARKERS, "name", &["kind"]),
-        };
-        let mut tally = Self::new();
-        for rows in trace.scan(table, &[&["host", name, "start_ns", "end_ns"], more].concat()) {
+    fn of_piece(scan: Scan, kind: Kind, clocks: &Clocks) -> Result<Self, Error> {
+        let mut tally = Self::default();
+        for rows in scan {
             let rows = rows?;
+            let (hosts, mut first) = (rows.texts(HOST), 0);
+            while first < rows.len() {
+                let mut rest = hosts.codes()[first..].iter();
+                let host = hosts.codes()[first];
+                let run =
+                    if rows.is_constant(HOST) { None } else { rest.position(|&it| it != host) };
+                let run = first..run.map_or(rows.len(), |length| first + length);
+                first = run.end;
+                let offset_ns = clocks.offset_ns(&text(hosts, host));
+                let shifted = |time_ns: i64| time_ns.saturating_add(offset_ns);
+                let extent =
+                    extent(&rows, run).map(|(first, last)| (shifted(first), shifted(last)));
+                tally.extent = hull(tally.extent, extent);
+            }
             tally.add_durations(&rows, kind);
-            tally.add_times(&rows, matches!(kind, Kind::Kernel | Kind::Copy), clocks)?;
         }
         Ok(tally)
     }
 
-    pub(crate) fn merge(&mut self, other: Self) -> io::Result<()> {
+    fn merge(&mut self, other: Self) {
         for (kind, groups) in Kind::ALL.into_iter().zip(other.groups) {
             for group in groups {
                 let position = self.position(kind, group.name.clone());
                 self.groups[kind as usize][position].merge(&group);
             }
         }
-        other.extent.into_iter().for_each(|(first, last)| self.extend_to([first, last]));
-        let mut numbers = vec![0; other.devices.len()];
-        for (device, number) in other.devices {
-            numbers[number as usize] = self.device_number(device);
-        }
-        self.activity.merge(other.activity, &numbers)
-    }
-
-    fn extend_to(&mut self, times_ns: impl IntoIterator<Item = i64>) {
-        self.extent = times_ns.into_iter().fold(self.extent, |extent, time| {
-            Some(extent.map_or((time, time), |(first, last)| (first.min(time), last.max(time))))
-        });
+        self.extent = hull(self.extent, other.extent);
     }
 
     fn add_durations(&mut self, rows: &Rows, kind: Kind) {
-        let (names, starts, ends) = (rows.texts(NAME), rows.ints(START), rows.ints(END));
-        let marks = matches!(kind, Kind::Marker | Kind::Mark).then(|| rows.texts(MARKER_KIND));
-        let bytes = (kind == Kind::Copy).then(|| rows.ints(BYTES));
-        let serialised = (kind == Kind::Kernel).then(|| rows.ints(SERIALISED));
+        let names = rows.texts(NAME);
+        let marks = (kind == Kind::Marker).then(|| rows.texts(DETAIL)).and_then(|kinds| {
+            Some((kinds.codes(), kinds.distinct().iter().position(|it| &**it == "mark")? as u32))
+        });
+        let details =
+            if matches!(kind, Kind::Kernel | Kind::Copy) { rows.ints(DETAIL) } else { &[] };
         // Each name is hashed once per batch: for marks and for the rest. NULL comes first.
-        let mut known = vec![[None; 2]; names.distinct().len() + 1];
-        for (row, &code) in names.codes().iter().enumerate() {
-            let is_mark = marks.is_some_and(|kinds| kinds.get(row) == Some("mark"));
+        let mut known = vec![[UNKNOWN; 2]; names.distinct().len() + 1];
+        let times = rows.ints(START).iter().zip(rows.ints(END));
+        for (row, (&code, (&start_ns, &end_ns))) in names.codes().iter().zip(times).enumerate() {
+            let is_mark = marks.is_some_and(|(kinds, mark)| kinds[row] == Some(mark));
             let kind = if is_mark { Kind::Mark } else { kind };
-            let known = &mut known[code.map_or(0, |code| code as usize + 1)][usize::from(is_mark)];
-            let position = *known.get_or_insert_with(|| self.position(kind, text(names, code)));
-            let group = &mut self.groups[kind as usize][position];
+            let position =
+                &mut known[code.map_or(0, |code| code as usize + 1)][usize::from(is_mark)];
+            if *position == UNKNOWN {
+                *position = self.position(kind, text(names, code));
+            }
+            let group = &mut self.groups[kind as usize][*position];
             if is_mark {
                 group.instants += 1;
-            } else if let Some((start_ns, end_ns)) = interval(starts[row], ends[row]) {
+            } else if let Some((start_ns, end_ns)) = interval(start_ns, end_ns) {
                 group.durations.add(end_ns.abs_diff(start_ns));
-                group.add_serialised(serialised.and_then(|it| Some((it[row]? != 0).into())));
-                group.add_bytes(bytes.and_then(|bytes| bytes[row]).map(i128::from));
+                match details.get(row) {
+                    Some(&Some(bytes)) if kind == Kind::Copy => group.add_bytes(Some(bytes.into())),
+                    Some(&Some(serialised)) => group.add_serialised(Some((serialised != 0).into())),
+                    _ => {}
+                }
             } else {
                 group.unfinished += 1;
             }
         }
     }
 
-    fn add_times(&mut self, rows: &Rows, on_device: bool, clocks: &Clocks) -> io::Result<()> {
-        let mut first = 0;
-        for run in rows.texts(HOST).codes().chunk_by(PartialEq::eq) {
-            let (host, range) = (text(rows.texts(HOST), run[0]), first..first + run.len());
-            first = range.end;
-            let (starts, ends) = (&rows.ints(START)[range.clone()], &rows.ints(END)[range.clone()]);
-            let offset_ns = clocks.offset_ns(&host);
-            self.extend_to(
-                starts.iter().chain(ends).flatten().map(|time| time.saturating_add(offset_ns)),
-            );
-            if !on_device {
-                continue;
-            }
-            let mut last = None;
-            for ((&device, &start), &end) in rows.ints(DEVICE)[range].iter().zip(starts).zip(ends) {
-                let (Some(device), Some((start_ns, end_ns))) = (device, interval(start, end))
-                else {
-                    continue;
-                };
-                let number = match last {
-                    Some((last, number)) if last == device => number,
-                    _ => self.device_number((host.clone(), device)),
-                };
-                last = Some((device, number));
-                self.activity.add(number, start_ns, end_ns)?;
-            }
-        }
-        Ok(())
-    }
-
+    #[cold]
     fn position(&mut self, kind: Kind, name: Text) -> usize {
         let groups = &mut self.groups[kind as usize];
         *self.positions.entry((kind, name)).or_insert_with_key(|(_, name)| {
@@ -212,11 +191,24 @@ impl Tally {
             groups.len() - 1
         })
     }
+}
 
-    pub(crate) fn device_number(&mut self, device: DeviceId) -> u32 {
-        let next = self.devices.len() as u32;
-        *self.devices.entry(device).or_insert(next)
+/// The first and the last time in some rows.
+fn extent(rows: &Rows, run: Range<usize>) -> Option<(i64, i64)> {
+    let (mut least, mut greatest) = (i64::MAX, i64::MIN);
+    for (start, end) in rows.ints(START)[run.clone()].iter().zip(&rows.ints(END)[run]) {
+        if let Some(start_ns) = start.or(*end) {
+            let end_ns = end.unwrap_or(start_ns);
+            (least, greatest) =
+                (least.min(start_ns.min(end_ns)), greatest.max(start_ns.max(end_ns)));
+        }
     }
+    (least <= greatest).then_some((least, greatest))
+}
+
+/// From the earlier start to the later end.
+pub(crate) fn hull(a: Option<(i64, i64)>, b: Option<(i64, i64)>) -> Option<(i64, i64)> {
+    a.into_iter().chain(b).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
 fn text(texts: &Texts, code: Option<u32>) -> Text {
@@ -233,7 +225,6 @@ mod tests {
     use wavetap_trace::schema::CopyRow;
 
     use super::*;
-    use crate::spans::Spans;
 
     /// Of a trace of its own, with copies of 10 bytes given as device, start and end.
     fn rank(copies: &[(i64, i64, Option<i64>)]) -> Tally {
@@ -248,18 +239,16 @@ mod tests {
         }
         writer.finish().unwrap();
         let trace = Trace::open(path).unwrap();
-        Tally::of(&trace, Kind::Copy, &Clocks::of(&trace).unwrap()).unwrap()
+        Tally::of(&trace, &Clocks::of(&trace).unwrap()).unwrap()
     }
 
     #[test]
-    fn ranks_that_share_devices_merge() {
+    fn tallies_merge() {
         let mut tally = rank(&[(0, 10, Some(20)), (1, 10, Some(11)), (0, 12, None)]);
-        tally.merge(rank(&[(1, 5, Some(7)), (0, 15, Some(30)), (1, 8, None)])).unwrap();
+        tally.merge(rank(&[(1, 5, Some(7)), (0, 15, Some(30)), (1, 8, None)]));
 
         let [group] = &tally.groups[Kind::Copy as usize][..] else { panic!("one name, one group") };
         let figures = (group.count(), group.unfinished, group.durations.total_ns(), group.bytes);
         assert_eq!((figures, tally.extent), ((4, 2, 28, Some(40)), Some((5, 30))));
-        let usage = tally.activity.usage(&[&Spans::default(); 2]).unwrap();
-        assert_eq!([usage[0].busy_ns, usage[1].busy_ns], [20, 3]);
     }
 }

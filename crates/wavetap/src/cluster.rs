@@ -110,7 +110,7 @@ pub(crate) fn work() -> anyhow::Result<Status> {
     }
     let Task { share, seeks_unseen } = ciborium::from_reader(input)?;
     let trace = share.open()?;
-    let result = (Measures::of(&trace, seeks_unseen)?, Explanation::of(&trace)?);
+    let result = Measures::explained(&trace, seeks_unseen)?;
     let mut out = BufWriter::new(io::stdout().lock());
     ciborium::into_writer(&result, &mut out)?;
     out.flush()?;

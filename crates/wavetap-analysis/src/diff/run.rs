@@ -57,7 +57,7 @@ pub(super) struct Figures {
 impl Run {
     /// `name` is what warnings call it.
     pub fn of(trace: &Trace, name: String) -> Result<Self, Error> {
-        let (analysis, explanation) = (Analysis::of(trace)?, Explanation::of(trace)?);
+        let (analysis, explanation) = Analysis::explained(trace)?;
         let mut devices = BTreeMap::new();
         for device in analysis.devices.iter().filter(|it| it.usage.busy_ns > 0) {
             *devices.entry(device.name.clone()).or_default() += 1;

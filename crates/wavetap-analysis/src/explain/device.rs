@@ -7,8 +7,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::events::{Event, Kind, NO_ID};
-use super::hosts::Launch;
 use super::idle_samples::IdleSamples;
+use super::launches::Launch;
 use super::sequence::{Cursor, Period};
 use super::steps::StepLog;
 use super::{Cause, Step, StepSource, Timeline};
@@ -84,6 +84,8 @@ pub(super) struct Swept {
     pub(super) symptoms: Symptoms,
     /// The call whose waiting cost the most idle time.
     pub(super) worst_wait: Text,
+    /// Of any of its work.
+    pub(super) longest_ns: u64,
 }
 
 /// What tells a device's steps apart.
@@ -116,6 +118,7 @@ pub(super) struct Device {
     timeline: Timeline,
     cutter: Cutter,
     has_begun: bool,
+    longest_ns: u64,
     /// All time before this has its cause.
     now_ns: i64,
     /// When the work so far ends, for compute, communication and copies: the first hides the rest.
@@ -140,6 +143,7 @@ impl Device {
             timeline: Timeline { host, device, process, ..Timeline::default() },
             cutter,
             has_begun: false,
+            longest_ns: 0,
             now_ns: i64::MIN,
             ends_ns: [i64::MIN; 3],
             last_launch: (NO_ID, NO_ID),
@@ -179,6 +183,7 @@ impl Device {
     }
 
     /// Work comes in the order of its start.
+    #[inline(always)]
     pub(super) fn work(
         &mut self,
         work: &Event,
@@ -223,6 +228,7 @@ impl Device {
         self.spend(Cause::Launch, work.start_ns, None);
 
         self.note_symptoms(work, process, gap);
+        self.longest_ns = self.longest_ns.max(work.duration_ns());
         let end_ns = &mut self.ends_ns[match work.kind {
             Kind::Compute => 0,
             Kind::Communication => 1,
@@ -249,6 +255,7 @@ impl Device {
                 ..self.timeline
             },
             symptoms: symptoms.unwrap_or(self.symptoms),
+            longest_ns: self.longest_ns,
         }
     }
 
@@ -256,6 +263,7 @@ impl Device {
         self.ends_ns[0].max(self.ends_ns[1]).max(self.ends_ns[2])
     }
 
+    #[inline(always)]
     fn find_cuts(&mut self, work: &Event, process: i64, launched_ns: i64, idle_from_ns: i64) {
         match &mut self.cutter {
             Cutter::Markers { .. } if process == self.timeline.process => {
@@ -275,6 +283,7 @@ impl Device {
         }
     }
 
+    #[inline(always)]
     fn note_symptoms(&mut self, work: &Event, process: i64, gap: Gap) {
         let Gap { gap_ns, sync_ns, launch_ns, was_queued } = gap;
         let (step, symptoms) = &mut self.stretch;
@@ -311,6 +320,7 @@ impl Device {
     }
 
     /// The device is busy until `end_ns`, or longer.
+    #[inline(always)]
     fn run_until(&mut self, end_ns: i64) {
         for (cause, until_ns) in
             [Cause::Compute, Cause::Communication, Cause::Copy].into_iter().zip(self.ends_ns)
@@ -322,20 +332,30 @@ impl Device {
     }
 
     /// Gives the time until `end_ns` to `cause`; of idle time only what was `recorded`.
-    #[inline]
+    #[inline(always)]
     fn spend(&mut self, cause: Cause, end_ns: i64, recorded: Option<&Spans>) {
-        loop {
-            let cut = self.due.pop_front_if(|cut| cut.time_ns <= end_ns);
-            let until_ns = cut.map_or(end_ns, |cut| cut.time_ns);
-            if until_ns > self.now_ns {
-                self.stretch.0.wall[cause] += match recorded {
-                    Some(spans) => spans.overlap_ns(self.now_ns, until_ns),
-                    None => until_ns.abs_diff(self.now_ns),
-                };
-                self.now_ns = until_ns;
-            }
-            let Some(cut) = cut else { return };
+        if !self.due.is_empty() {
+            self.spend_to_cuts(cause, end_ns, recorded);
+        }
+        self.spend_uncut(cause, end_ns, recorded);
+    }
+
+    #[cold]
+    fn spend_to_cuts(&mut self, cause: Cause, end_ns: i64, recorded: Option<&Spans>) {
+        while let Some(cut) = self.due.pop_front_if(|cut| cut.time_ns <= end_ns) {
+            self.spend_uncut(cause, cut.time_ns, recorded);
             self.cut(cut.begins_step);
+        }
+    }
+
+    #[inline(always)]
+    fn spend_uncut(&mut self, cause: Cause, end_ns: i64, recorded: Option<&Spans>) {
+        if end_ns > self.now_ns {
+            self.stretch.0.wall[cause] += match recorded {
+                Some(spans) => spans.overlap_ns(self.now_ns, end_ns),
+                None => end_ns.abs_diff(self.now_ns),
+            };
+            self.now_ns = end_ns;
         }
     }
 

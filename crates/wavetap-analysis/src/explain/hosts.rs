@@ -1,40 +1,21 @@
 //! Goes through the events of each host in time order, and joins work to the call that launched it.
 
 use std::collections::BTreeMap;
-use std::io;
 
 use foldhash::HashMap;
 use wavetap_trace::Trace;
+use wavetap_trace::schema::{COPIES, KERNELS};
 
 use super::device::{Cutter, Device, Swept};
-use super::events::{Event, Events, Kind, NO_ID};
+use super::events::{Event, Hosts, Kind, NO_ID};
+use super::launches::{Launch, Launches, Wait};
+use super::on_host::OnHost;
 use super::sequence::{Cursor, Period, Search};
-use crate::Error;
+use super::step_markers::StepMarkers;
+use super::work::Work;
 use crate::recording::Recording;
 use crate::spans::Spans;
-
-/// At least so many of a host's latest calls are remembered, which is far more than queues hold.
-const REMEMBERED_CALLS: usize = 1 << 15;
-
-/// A thread's waits for a device, with no other call between them.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Wait {
-    pub(super) end_ns: i64,
-    pub(super) time_ns: u64,
-    /// Of the longest call.
-    pub(super) name: u32,
-}
-
-/// A call that may have launched work.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Launch {
-    pub(super) start_ns: i64,
-    pub(super) end_ns: i64,
-    thread: u32,
-    name: u32,
-    /// The latest of its thread.
-    pub(super) wait: Wait,
-}
+use crate::{Error, parallel};
 
 #[derive(Clone, Copy, Debug)]
 struct Thread {
@@ -65,40 +46,77 @@ impl Thread {
 }
 
 /// The devices, by host and number.
-pub(super) fn sweep(trace: &Trace, events: &Events) -> Result<Vec<Swept>, Error> {
-    let recording = Recording::of(trace)?;
-    let leaders = leaders(events);
-    let periods = periods(events, &leaders)?;
-    let mut threads = vec![Thread::NEW; events.threads.len()];
-    let mut swept = Vec::new();
-
-    let (mut all_work, mut on_host) = (events.work.iter()?, events.on_host.iter()?);
-    while let Some(&Event { host: number, .. }) = all_work.peek() {
-        let mut host = Host::new(events, number, &leaders, &periods, &recording);
-        while let Some(work) = all_work.next_if(|work| work.host == number)? {
-            let now = (number, work.start_ns);
-            while let Some(event) = on_host.next_if(|it| (it.host, it.start_ns) <= now)? {
-                if event.host == number {
-                    host.on_host(&event, &mut threads[event.owner as usize]);
-                }
-            }
-            host.work(&work, &mut threads);
-        }
-        swept.extend(host.devices.into_iter().map(|device| device.finish(&events.texts)));
+pub(super) fn sweep(trace: &Trace) -> Result<Vec<Swept>, Error> {
+    if trace.rows(KERNELS) + trace.rows(COPIES) == 0 {
+        return Ok(Vec::new());
     }
-    swept.sort_by_key(|it: &Swept| (it.timeline.host.clone(), it.timeline.device));
-    Ok(swept)
+    let hosts = &Hosts::default();
+    let (work, on_host) = parallel::both(|| Work::of(trace, hosts), || OnHost::of(trace, hosts));
+    let (work, mut on_host) = (work?, on_host?);
+    let markers = StepMarkers::of(trace, &work.lanes.values, &work.loads)?;
+    on_host.add_steps(&markers)?;
+    let leaders = leaders(&work);
+    let periods = periods(&work, &markers, &leaders)?;
+    Plan { work, leaders, markers, periods }.sweep(trace, on_host)
+}
+
+/// As [`sweep`], from the work alone: there are no steps, and idle time has no true cause.
+pub(super) fn sweep_work(trace: &Trace) -> Result<Vec<Swept>, Error> {
+    let hosts = &Hosts::default();
+    let (work, (markers, periods)) = (Work::of(trace, hosts)?, Default::default());
+    Plan { leaders: leaders(&work), work, markers, periods }
+        .sweep(trace, OnHost::idle(trace, hosts))
+}
+
+/// What is known before the sweep.
+struct Plan<'a> {
+    work: Work<'a>,
+    leaders: Leaders,
+    markers: StepMarkers,
+    periods: HashMap<u32, Period>,
+}
+
+impl Plan<'_> {
+    fn sweep(&self, trace: &Trace, on_host: OnHost) -> Result<Vec<Swept>, Error> {
+        let recording = Recording::of(trace)?;
+        let mut swept = Vec::new();
+        on_host.in_order(|on_host, mut feed| {
+            let mut threads = vec![Thread::NEW; on_host.threads.values.len()];
+            self.work.in_order(|all_work| {
+                while let Some(&Event { host: number, .. }) = all_work.peek() {
+                    let mut host = Host::new(self, &on_host.threads.values, number, &recording);
+                    while let Some(work) = all_work.next_if(|work| work.host == number) {
+                        feed.up_to(
+                            work,
+                            #[inline(always)]
+                            |event| {
+                                if event.host == number {
+                                    host.on_host(event, &mut threads[event.owner as usize]);
+                                }
+                            },
+                        )?;
+                        host.work(work, &mut threads);
+                    }
+                    let devices = host.devices.into_iter();
+                    swept.extend(devices.map(|device| device.finish(&on_host.texts.values)));
+                }
+                Ok(())
+            })
+        })?;
+        swept.sort_by_key(|it: &Swept| (it.timeline.host.clone(), it.timeline.device));
+        Ok(swept)
+    }
 }
 
 /// By host and device: the process with the most work, and its busiest lane.
 type Leaders = BTreeMap<(u32, i64), (i64, u32)>;
 
-fn leaders(events: &Events) -> Leaders {
+fn leaders(work: &Work) -> Leaders {
     let mut by_process = HashMap::<_, u64>::default();
-    for (lane, load) in events.lanes.iter().zip(&events.loads) {
+    for (lane, load) in work.lanes.values.iter().zip(&work.loads) {
         *by_process.entry((lane.host, lane.device, lane.process)).or_default() += load.count;
     }
-    let mut lanes: Vec<_> = events.lanes.iter().zip(&events.loads).zip(0..).collect();
+    let mut lanes: Vec<_> = work.lanes.values.iter().zip(&work.loads).zip(0..).collect();
     lanes.sort_by_key(|((lane, load), _)| {
         (by_process[&(lane.host, lane.device, lane.process)], lane.process, load.count, lane.stream)
     });
@@ -110,52 +128,53 @@ fn leaders(events: &Events) -> Leaders {
 }
 
 /// By lane, for the devices with no step markers.
-fn periods(events: &Events, leaders: &Leaders) -> io::Result<HashMap<u32, Period>> {
-    let mut searches: Vec<Option<Box<Search>>> = events.lanes.iter().map(|_| None).collect();
-    let unmarked =
-        leaders.iter().filter(|(_, (process, _))| !events.step_markers.0.contains_key(process));
+fn periods(
+    work: &Work,
+    markers: &StepMarkers,
+    leaders: &Leaders,
+) -> Result<HashMap<u32, Period>, Error> {
+    let unmarked = leaders.iter().filter(|(_, (process, _))| !markers.0.contains_key(process));
+    let unmarked: Vec<_> = unmarked.map(|(&(host, _), &(_, lane))| (host, lane)).collect();
     let mut periods = HashMap::default();
-    let mut work = events.work.iter()?;
-    for (&(host, _), &(_, lane)) in unmarked.clone() {
-        if work.peek().is_some_and(|next| next.host <= host) {
-            for (_, &(_, lane)) in unmarked.clone().filter(|((other, _), _)| *other == host) {
-                searches[lane as usize] = Some(Box::default());
-            }
-            while let Some(work) = work.next_if(|next| next.host <= host)? {
+    if unmarked.is_empty() {
+        return Ok(periods);
+    }
+    let mut searches: Vec<Option<Box<Search>>> = work.loads.iter().map(|_| None).collect();
+    work.in_order(|work| {
+        for lanes in unmarked.chunk_by(|a, b| a.0 == b.0) {
+            lanes.iter().for_each(|&(_, lane)| searches[lane as usize] = Some(Box::default()));
+            while let Some(work) = work.next_if(|next| next.host <= lanes[0].0) {
                 if let Some(search) = &mut searches[work.owner as usize] {
-                    search.add(&work);
+                    search.add(work);
                 }
             }
+            for &(_, lane) in lanes {
+                let search = searches[lane as usize].take();
+                periods.extend(search.and_then(|search| Some((lane, search.period()?))));
+            }
         }
-        let search = searches[lane as usize].take();
-        periods.extend(search.and_then(|search| Some((lane, search.period()?))));
-    }
-    Ok(periods)
+        Ok(periods)
+    })
 }
 
 struct Host<'a> {
-    events: &'a Events,
+    /// The process and the tid of each thread.
+    threads: &'a [(i64, i64)],
     recorded: Spans,
     devices: Vec<Device>,
-    /// Positions in `devices`.
-    by_lane: HashMap<u32, usize>,
+    /// For each lane, its process and, if it is of this host, its position in `devices`.
+    lanes: Vec<(i64, usize)>,
     by_process: HashMap<i64, Vec<usize>>,
-    /// By process and correlation id: the latest calls, and those before them.
-    calls: [HashMap<(i64, i64), Launch>; 2],
+    launches: Launches,
 }
 
 impl<'a> Host<'a> {
-    fn new(
-        events: &'a Events,
-        number: u32,
-        leaders: &Leaders,
-        periods: &HashMap<u32, Period>,
-        recording: &Recording,
-    ) -> Self {
-        let name = &events.hosts[number as usize];
+    fn new(plan: &Plan, threads: &'a [(i64, i64)], number: u32, recording: &Recording) -> Self {
+        let Plan { work, leaders, markers, periods } = plan;
+        let name = work.hosts.name(number);
         let (mut devices, mut positions) = (Vec::new(), HashMap::default());
         for (&(_, id), &(process, lane)) in leaders.range((number, i64::MIN)..=(number, i64::MAX)) {
-            let cutter = match (events.step_markers.0.get(&process), periods.get(&lane)) {
+            let cutter = match (markers.0.get(&process), periods.get(&lane)) {
                 (Some(family), _) => Cutter::Markers {
                     name: family.name.clone(),
                     last_end_ns: family.end_ns,
@@ -169,34 +188,34 @@ impl<'a> Host<'a> {
             positions.insert(id, devices.len());
             devices.push(Device::new(name.clone(), id, process, cutter));
         }
-        let (mut by_lane, mut by_process) = (HashMap::default(), HashMap::<_, Vec<_>>::default());
-        for (lane, index) in events.lanes.iter().zip(0..).filter(|(lane, _)| lane.host == number) {
+        let mut by_process = HashMap::<_, Vec<_>>::default();
+        let lanes = work.lanes.values.iter().map(|lane| {
+            if lane.host != number {
+                return (lane.process, 0);
+            }
             let (position, used) =
                 (positions[&lane.device], by_process.entry(lane.process).or_default());
-            by_lane.insert(index, position);
             if !used.contains(&position) {
                 used.push(position);
             }
-        }
-        let recorded = recording.on_host(name);
-        Self { events, recorded, devices, by_lane, by_process, calls: Default::default() }
+            (lane.process, position)
+        });
+        let (lanes, recorded) = (lanes.collect(), recording.on_host(&name));
+        Self { threads, recorded, devices, lanes, by_process, launches: Launches::default() }
     }
 
+    #[inline(always)]
     fn on_host(&mut self, event: &Event, thread: &mut Thread) {
-        let (process, _) = self.events.threads[event.owner as usize];
+        let (process, _) = self.threads[event.owner as usize];
         let &Event { start_ns, end_ns, name, .. } = event;
         match event.kind {
             Kind::Wait => thread.waited(start_ns, end_ns, name),
             Kind::Call if event.correlation != NO_ID => {
                 thread.has_called = true;
                 thread.has_launched_since |= start_ns >= thread.wait.end_ns;
-                if self.calls[0].len() >= REMEMBERED_CALLS {
-                    self.calls.swap(0, 1);
-                    self.calls[0].clear();
-                }
                 let launch =
                     Launch { start_ns, end_ns, thread: event.owner, name, wait: thread.wait };
-                self.calls[0].insert((process, event.correlation), launch);
+                self.launches.insert(process, event.correlation, launch);
             }
             Kind::Step | Kind::Sample => {
                 for &position in self.by_process.get(&process).into_iter().flatten() {
@@ -211,10 +230,11 @@ impl<'a> Host<'a> {
         }
     }
 
+    #[inline(always)]
     fn work(&mut self, work: &Event, threads: &mut [Thread]) {
-        let process = self.events.lanes[work.owner as usize].process;
-        let launch = self.calls.iter().find_map(|calls| calls.get(&(process, work.correlation)));
-        self.devices[self.by_lane[&work.owner]].work(work, process, launch, &self.recorded);
+        let (process, position) = self.lanes[work.owner as usize];
+        let launch = self.launches.get(process, work.correlation);
+        self.devices[position].work(work, process, launch, &self.recorded);
         // Whatever its name says, a call that outlasts its copy has waited for it.
         if let Some(call) =
             launch.filter(|call| !work.kind.is_kernel() && call.end_ns >= work.end_ns)

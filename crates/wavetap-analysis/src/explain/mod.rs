@@ -1,6 +1,6 @@
 //! Why the time went where it did: steps, the wall time by cause, who launched the work, and findings.
 //!
-//! Device work and host calls are each sorted by host and time, and then swept together, one host
+//! Device work and host calls are each read in order of host and time, and then swept together, one host
 //! after another. Nothing here compares hosts, so explanations of different hosts merge.
 
 mod breakdown;
@@ -9,12 +9,14 @@ mod events;
 mod findings;
 mod hosts;
 mod idle_samples;
+mod launches;
+mod on_host;
 mod sequence;
 mod step_markers;
 mod steps;
+mod timely;
 mod tree;
-
-use std::thread::{self, ScopedJoinHandle};
+mod work;
 
 use serde::{Deserialize, Serialize};
 use wavetap_trace::Trace;
@@ -26,7 +28,7 @@ pub use self::idle_samples::IdleFunction;
 pub(crate) use self::step_markers::without_step_number;
 pub use self::steps::{Step, StepSource, Steps};
 pub use self::tree::{Node, NodeKind, Tree};
-use crate::{Error, Text};
+use crate::{Error, Text, parallel};
 
 /// What explains the time of a trace, or of some of its hosts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,18 +65,16 @@ pub struct Timeline {
 }
 
 impl Explanation {
-    /// Reads the trace on two threads.
+    /// Reads the trace on several threads.
     pub fn of(trace: &Trace) -> Result<Self, Error> {
-        let events = events::Events::of(trace)?;
-        thread::scope(|scope| {
-            let trees = scope.spawn(|| tree::both(trace));
-            let swept = hosts::sweep(trace, &events)?;
-            drop(events);
+        let sweep = || {
+            let swept = hosts::sweep(trace)?;
             let findings = findings::of(trace, &swept)?;
-            let (by_marker, by_stack) = joined(trees)?;
-            let devices = swept.into_iter().map(|it| it.timeline).collect();
-            Ok(Self { devices, by_marker, by_stack, findings })
-        })
+            Ok::<_, Error>((swept.into_iter().map(|it| it.timeline).collect(), findings))
+        };
+        let (swept, trees) = parallel::both(sweep, || tree::both(trace));
+        let ((devices, findings), (by_marker, by_stack)) = (swept?, trees?);
+        Ok(Self { devices, by_marker, by_stack, findings })
     }
 
     /// Takes in the explanation of other hosts.
@@ -93,6 +93,7 @@ impl Explanation {
     }
 }
 
-fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+/// Quicker than an [`Explanation`]. They are good only for how long each device was busy and idle.
+pub(crate) fn rough_timelines(trace: &Trace) -> Result<Vec<Timeline>, Error> {
+    Ok(hosts::sweep_work(trace)?.into_iter().map(|it| it.timeline).collect())
 }

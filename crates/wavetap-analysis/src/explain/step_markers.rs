@@ -8,7 +8,8 @@ use foldhash::HashMap;
 use wavetap_trace::Trace;
 use wavetap_trace::schema::MARKERS;
 
-use super::events::{Lane, Load, by_text};
+use super::events::by_text;
+use super::work::{Lane, Load};
 use crate::Error;
 use crate::numbering::Numbering;
 
@@ -68,9 +69,7 @@ impl StepMarkers {
         for (lane, load) in lanes.iter().zip(loads) {
             let (_, all) =
                 work.entry(lane.process).or_insert((lane.host, Load { count: 0, ..*load }));
-            all.count += load.count;
-            (all.start_ns, all.end_ns) =
-                (all.start_ns.min(load.start_ns), all.end_ns.max(load.end_ns));
+            all.add(*load);
         }
         let mut families = HashMap::<(i64, usize), Family>::default();
         for_each_range(trace, |process, (number, name), start_ns, end_ns| {
@@ -128,7 +127,7 @@ fn for_each_range(
         });
         let texts = rows.texts(3);
         let mut numbers = vec![None; texts.distinct().len()];
-        for row in (0..rows.len()).filter(|&row| is_own(row)) {
+        for row in (0..rows.len()).filter(|&row| is_own.at(row)) {
             let ([Some(process), Some(start_ns), Some(end_ns)], Some(code)) =
                 ([0, 1, 2].map(|column| rows.ints(column)[row]), texts.codes()[row])
             else {

@@ -11,6 +11,7 @@ use wavetap_trace::{Rows, Texts, Trace};
 use super::events::by_text;
 use super::step_markers::without_step_number;
 use crate::Error;
+use crate::numbering::Numbering;
 
 /// Past this many nodes, work counts as the own of the innermost node that there is for it.
 const MAX_NODES: usize = 100_000;
@@ -140,19 +141,25 @@ type Sums = (u64, u64, u64);
 fn sums(rows: &Rows) -> Vec<([Option<u32>; 5], Sums)> {
     let codes = [0, 1, 2, 3, 4].map(|column| rows.texts(column).codes());
     let is_inferred = by_text(rows.texts(7), |it| it.is_some_and(|it| &**it == "inferred"));
-    let mut sums = HashMap::<_, Sums>::default();
+    let (mut keys, mut sums) = (Numbering::default(), Vec::<Sums>::new());
+    // For each name, the combination that it was last in, which is mostly the next one too.
+    let mut latest = vec![usize::MAX; rows.texts(0).distinct().len() + 1];
+    let has_one_place = (1..5).all(|column| rows.is_constant(column));
     for (row, times) in rows.ints(5).iter().zip(rows.ints(6)).enumerate() {
         let (&Some(start_ns), &Some(end_ns)) = times else { continue };
         if start_ns <= end_ns {
-            let time_ns = end_ns.abs_diff(start_ns);
-            let sum =
-                sums.entry(codes.map(|codes| codes[row].map_or(0, |code| code + 1))).or_default();
-            let inferred_ns = if is_inferred(row) { time_ns } else { 0 };
+            let at = &mut latest[codes[0][row].map_or(0, |code| code as usize + 1)];
+            let key = || codes.map(|codes| codes[row]);
+            if keys.values.get(*at).is_none_or(|known| !has_one_place && *known != key()) {
+                *at = keys.number(key());
+                sums.resize(keys.values.len(), Sums::default());
+            }
+            let (sum, time_ns) = (&mut sums[*at], end_ns.abs_diff(start_ns));
+            let inferred_ns = if is_inferred.at(row) { time_ns } else { 0 };
             *sum = (sum.0 + 1, sum.1.saturating_add(time_ns), sum.2.saturating_add(inferred_ns));
         }
     }
-    let sums = sums.into_iter().map(|(key, sum)| (key.map(|code| code.checked_sub(1)), sum));
-    let mut sums: Vec<_> = sums.collect();
+    let mut sums: Vec<_> = keys.values.into_iter().zip(sums).collect();
     sums.sort_unstable();
     sums
 }

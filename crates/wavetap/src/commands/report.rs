@@ -65,17 +65,18 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             Some(address) => cluster::analyse(&args.trace, address)?,
             None => {
                 let trace = crate::input::open(&args.trace)?;
-                let analysis = Analysis::of(&trace)?;
                 match args.format {
                     Format::Text if args.memory => {
-                        let pools = Pool::all(&trace)?;
+                        let (analysis, pools) = (Analysis::of(&trace)?, Pool::all(&trace)?);
                         let text = memory::text(&analysis, &pools, &args.trace, width, top);
                         return Ok(out.write_all(text.as_bytes())?);
                     }
-                    _ if args.memory => return memory::json(&analysis, &Pool::all(&trace)?, out),
-                    Format::Html => return html::write(&trace, &analysis, &args.trace, out),
-                    Format::Csv => (analysis, Explanation::default()),
-                    Format::Text | Format::Json => (analysis, Explanation::of(&trace)?),
+                    _ if args.memory => {
+                        return memory::json(&Analysis::of(&trace)?, &Pool::all(&trace)?, out);
+                    }
+                    Format::Html => return html::write(&trace, &args.trace, out),
+                    Format::Csv => (Analysis::of(&trace)?, Explanation::default()),
+                    Format::Text | Format::Json => Analysis::explained(&trace)?,
                 }
             }
         };

@@ -21,7 +21,6 @@ mod verdict;
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use wavetap_analysis::explain::Explanation;
 use wavetap_analysis::{Analysis, Group, Kind};
 use wavetap_trace::Trace;
 
@@ -38,7 +37,8 @@ pub(crate) fn summary(trace: &Trace, path: &Path, width: usize) -> anyhow::Resul
 
 /// What `wavetap report` prints by default.
 pub(crate) fn text(trace: &Trace, path: &Path, width: usize) -> anyhow::Result<String> {
-    Ok(terminal::report(&Analysis::of(trace)?, &Explanation::of(trace)?, path, width, DEFAULT_TOP))
+    let (analysis, explanation) = Analysis::explained(trace)?;
+    Ok(terminal::report(&analysis, &explanation, path, width, DEFAULT_TOP))
 }
 
 /// The width for text on `stream`: its terminal's, or else the default.

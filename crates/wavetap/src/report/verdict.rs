@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wavetap_analysis::{Analysis, Kind, Loss};
+use wavetap_analysis::{Analysis, Coverage, Kind, Loss};
 use wavetap_trace::JournalState;
 
 use super::page::Page;
@@ -36,10 +36,18 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, path: &Path, most_loss
         }
     }
 
-    if analysis.paused_ns > 0 {
-        let paused = units::duration(analysis.paused_ns as f64);
+    if let Coverage { paused_ns: paused_ns @ 1.., recorded_ns, spans } = analysis.coverage {
+        let [paused, recorded] = [paused_ns, recorded_ns].map(|ns| units::duration(ns as f64));
         let scope = if analysis.processes > 1 { "up to " } else { "" };
         page.paragraph(&format!("Recording was paused for {scope}{paused}, which is no loss."));
+        if spans > 0 {
+            let whose = if analysis.processes > 1 { "that process's" } else { "the" };
+            let share = units::share(recorded_ns as f64, (recorded_ns + paused_ns) as f64);
+            let spans = units::counted(spans, ["span", "spans"]);
+            page.paragraph(&format!(
+                "It covered {recorded} in {spans}, {share} of {whose} time. Totals are of that alone."
+            ));
+        }
     }
     for omission in &verdict.omissions {
         let count = omission.count.map(|count| units::count(count) + " ").unwrap_or_default();

@@ -171,7 +171,8 @@ mark,saved,1,0,,,,,,,,
     };
     let expected = json!({
         "complete": true, "journal": "folded", "losses": [], "records": 7, "runtimes": ["cuda"],
-        "duration_ns": 12_000_000, "paused_ns": 4_000_000, "counters": [], "samples": [],
+        "duration_ns": 12_000_000, "paused_ns": 4_000_000,
+        "coverage": {"paused_ns": 4_000_000, "recorded_ns": 8_000_000, "spans": 2}, "counters": [], "samples": [],
         "timelines": [{
             "host": "node", "device": 0, "process": 0, "start_ns": T0, "end_ns": T0 + 11_000_000,
             "steps": null, "idle_functions": [],

@@ -53,12 +53,20 @@ pub(super) fn tally(trace: &Trace, scopes: &[Scope]) -> Result<Vec<Calls>, Error
         return Ok(tallies);
     }
     let waits: foldhash::HashSet<_> = scopes.iter().flat_map(|scope| scope.worst_wait).collect();
-    for rows in trace.scan(API_CALLS, &["name", "process", "start_ns", "end_ns", "ancestor_id"]) {
+    let matters = |name: &Arc<str>| waits.contains(name) || role(name).is_some();
+    let mut has_any = false;
+    for rows in trace.scan(API_CALLS, &["name"]) {
+        has_any = rows?.texts(0).distinct().iter().any(matters);
+        if has_any {
+            break;
+        }
+    }
+    let columns = ["name", "process", "start_ns", "end_ns", "ancestor_id"];
+    for rows in has_any.then(|| trace.scan(API_CALLS, &columns)).into_iter().flatten() {
         let rows = rows?;
         let names = rows.texts(0);
-        let is_wanted =
-            by_text(names, |name| name.is_some_and(|it| waits.contains(it) || role(it).is_some()));
-        for row in (0..rows.len()).filter(|&row| is_wanted(row)) {
+        let is_wanted = by_text(names, |name| name.is_some_and(matters));
+        for row in (0..rows.len()).filter(|&row| is_wanted.at(row)) {
             let ([Some(process), Some(start_ns), Some(end_ns), ancestor], Some(code)) =
                 ([1, 2, 3, 4].map(|column| rows.ints(column)[row]), names.codes()[row])
             else {

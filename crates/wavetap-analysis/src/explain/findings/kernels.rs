@@ -66,7 +66,9 @@ pub(super) fn tally(trace: &Trace, scopes: &[Scope]) -> Result<Vec<Kernels>, Err
         "grid_y",
         "grid_z",
     ];
-    for rows in trace.scan(KERNELS, &columns) {
+    let needs_all = has_counters || scopes.iter().any(|it| it.longest_ns >= MIN_SMALL_GRID_NS);
+    let wanted = (!needs_all).then_some(("serialised", 1..=1));
+    for rows in trace.scan(KERNELS, &columns).wanting(wanted.as_slice()) {
         let rows = rows?;
         let on_host = by_text(rows.texts(0), |host| positions.get(&host.cloned()));
         let names = rows.texts(1);
@@ -85,7 +87,7 @@ pub(super) fn tally(trace: &Trace, scopes: &[Scope]) -> Result<Vec<Kernels>, Err
             {
                 continue;
             }
-            let Some(&position) = on_host(row).and_then(|it| it.get(&device)) else { continue };
+            let Some(&position) = on_host.at(row).and_then(|it| it.get(&device)) else { continue };
             let tally = &mut tallies[position];
             tally.has_serialised |= is_serialised;
             if has_counters {

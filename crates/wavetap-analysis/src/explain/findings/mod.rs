@@ -8,15 +8,13 @@ mod scope;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::thread;
 
 use serde::{Deserialize, Serialize};
 use wavetap_trace::Trace;
 
 use self::scope::Scope;
 use super::device::Swept;
-use super::joined;
-use crate::{Error, Text};
+use crate::{Error, Text, parallel};
 
 /// Less is not worth a finding, however short the trace.
 const MIN_AT_STAKE_NS: u64 = 1_000_000;
@@ -110,10 +108,8 @@ impl Finding {
 /// Those of all devices.
 pub(super) fn of(trace: &Trace, swept: &[Swept]) -> Result<Vec<Finding>, Error> {
     let scopes: Vec<_> = swept.iter().map(Scope::new).collect();
-    let (kernels, calls) = thread::scope(|threads| {
-        let calls = threads.spawn(|| calls::tally(trace, &scopes));
-        (kernels::tally(trace, &scopes), joined(calls))
-    });
+    let (kernels, calls) =
+        parallel::both(|| kernels::tally(trace, &scopes), || calls::tally(trace, &scopes));
     let (kernels, calls) = (kernels?, calls?);
 
     let mut findings = counted::findings(trace, &scopes, &kernels)?;

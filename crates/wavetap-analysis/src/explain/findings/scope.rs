@@ -12,18 +12,19 @@ pub(super) struct Scope<'a> {
     pub(super) timeline: &'a Timeline,
     pub(super) symptoms: &'a Symptoms,
     pub(super) worst_wait: &'a Text,
+    pub(super) longest_ns: u64,
     pub(super) wall: Breakdown,
     /// Rows belong to it by their start.
     pub(super) starts_ns: RangeInclusive<i64>,
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn new(Swept { timeline, symptoms, worst_wait }: &'a Swept) -> Self {
+    pub(super) fn new(Swept { timeline, symptoms, worst_wait, longest_ns }: &'a Swept) -> Self {
         let (wall, starts_ns) = match &timeline.steps {
             Some(steps) => (steps.wall, steps.start_ns..=steps.end_ns.saturating_sub(1)),
             None => (timeline.wall, timeline.start_ns..=timeline.end_ns),
         };
-        Self { timeline, symptoms, worst_wait, wall, starts_ns }
+        Self { timeline, symptoms, worst_wait, longest_ns: *longest_ns, wall, starts_ns }
     }
 
     pub(super) fn finding(

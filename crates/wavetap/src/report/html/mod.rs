@@ -46,13 +46,8 @@ const HISTOGRAM_BARS: usize = 24;
 const UNWRAPPED: usize = 2000;
 
 /// `path` is the trace as the user would type it.
-pub(crate) fn write(
-    trace: &Trace,
-    analysis: &Analysis,
-    path: &Path,
-    out: &mut dyn Write,
-) -> anyhow::Result<()> {
-    let explanation = Explanation::of(trace)?;
+pub(crate) fn write(trace: &Trace, path: &Path, out: &mut dyn Write) -> anyhow::Result<()> {
+    let (analysis, explanation) = &Analysis::explained(trace)?;
     let span_ns = analysis.duration_ns.unwrap_or(0);
     let overview = Overview::of(trace, analysis.start_ns.unwrap_or(0), span_ns)?;
     let verdict = terminal::check(analysis, path, UNWRAPPED);
