@@ -12,54 +12,85 @@ const PAGE: i64 = 512;
 /// Flow ids from here up belong to work that is not the first of its call.
 const FURTHER: u64 = 1 << 63;
 
-/// The launches whose work has been seen. All work comes first, then the calls.
+/// The launches that have work. All work is expected before any call asks for its ids.
 #[derive(Default)]
 pub(crate) struct Flows {
-    /// The page in `launched` for a process and a correlation id divided by [`PAGE`].
+    /// The page in the sets of bits for a process and a correlation id divided by [`PAGE`].
     pages: HashMap<(i64, i64), u64>,
     /// A bit per launch, at the position that is the flow id of its first work.
     launched: Vec<u64>,
-    /// For launches with more work: the id that the further ones follow, and their count.
-    further: HashMap<u64, (u64, u64)>,
+    /// Likewise, once that work has its id.
+    given: Vec<u64>,
+    /// For launches with more work.
+    further: HashMap<u64, Further>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Further {
+    /// The id that theirs follow.
+    base: u64,
+    count: u64,
+    given: u64,
 }
 
 impl Flows {
-    /// The flow id for a kernel or copy.
-    pub(crate) fn work(&mut self, process: i64, correlation_id: i64) -> u64 {
+    /// Notes a kernel or copy.
+    #[inline]
+    pub(crate) fn expect(&mut self, process: i64, correlation_id: i64) {
         let next = self.pages.len() as u64;
         let page = *self.pages.entry((process, correlation_id.div_euclid(PAGE))).or_insert(next);
-        self.launched.resize(self.pages.len() * PAGE as usize / 64, 0);
-        let first = first_id(page, correlation_id);
-        if !self.set(first, true) {
-            return first;
+        if page == next {
+            let words = self.pages.len() * PAGE as usize / 64;
+            self.launched.resize(words, 0);
+            self.given.resize(words, 0);
         }
-        let base = FURTHER | (self.further.len() as u64) << 32;
-        let (base, count) = self.further.entry(first).or_insert((base, 0));
-        *count += 1;
-        *base + *count
+        let first = first_id(page, correlation_id);
+        if set(&mut self.launched, first, true) {
+            let base = FURTHER | (self.further.len() as u64) << 32;
+            self.further.entry(first).or_insert(Further { base, ..Further::default() }).count += 1;
+        }
+    }
+
+    /// The flow id for a kernel or copy that was expected.
+    #[inline]
+    pub(crate) fn work(&mut self, process: i64, correlation_id: i64) -> Option<u64> {
+        let first = self.first(process, correlation_id)?;
+        if !set(&mut self.given, first, true) {
+            return Some(first);
+        }
+        let further = self.further.get_mut(&first)?;
+        further.given += 1;
+        Some(further.base + further.given)
     }
 
     /// The flow ids for a call. Of several calls with one correlation id, the first gets them.
+    #[inline]
     pub(crate) fn call(
         &mut self,
         process: i64,
         correlation_id: i64,
     ) -> impl Iterator<Item = u64> + use<> {
-        let page = self.pages.get(&(process, correlation_id.div_euclid(PAGE)));
-        let first = page.map(|&page| first_id(page, correlation_id));
-        let first = first.filter(|&first| self.set(first, false));
-        let (base, count) =
-            first.and_then(|first| self.further.get(&first)).copied().unwrap_or((0, 0));
-        first.into_iter().chain(base + 1..=base + count)
+        let first = self.first(process, correlation_id);
+        let first = first.filter(|&first| set(&mut self.launched, first, false));
+        let Further { base, count, .. } =
+            first.and_then(|first| self.further.get(&first)).copied().unwrap_or_default();
+        first.into_iter().chain((0..count).map(move |before| base + before + 1))
     }
 
-    /// Returns what the bit was.
-    fn set(&mut self, position: u64, value: bool) -> bool {
-        let (word, bit) = (&mut self.launched[position as usize / 64], 1 << (position % 64));
-        let was = *word & bit != 0;
-        *word = if value { *word | bit } else { *word & !bit };
-        was
+    #[inline]
+    fn first(&self, process: i64, correlation_id: i64) -> Option<u64> {
+        let page = self.pages.get(&(process, correlation_id.div_euclid(PAGE)))?;
+        Some(first_id(*page, correlation_id))
     }
+}
+
+/// Returns what the bit was.
+#[inline]
+fn set(bits: &mut [u64], position: u64, value: bool) -> bool {
+    let (word, bit) = (&mut bits[position as usize / 64], 1 << (position % 64));
+    let was = *word & bit != 0;
+    *word = if value { *word | bit } else { *word & !bit };
+    was
 }
 
 fn first_id(page: u64, correlation_id: i64) -> u64 {

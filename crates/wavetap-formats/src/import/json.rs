@@ -3,7 +3,10 @@
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
+use std::sync::mpsc;
+use std::thread;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -17,6 +20,14 @@ use super::{Error, MAX_RECORD_BYTES, Result, source};
 const MAX_DEPTH: usize = 64;
 /// The window fills by this much, which stays in the cache while it is checked and copied.
 const PIECE_BYTES: u64 = 64 << 10;
+
+/// So many records at a time pass from the thread that parses them.
+const BLOCK_RECORDS: usize = 512;
+
+/// A type that borrows from the text, for any lifetime.
+pub(super) trait Record {
+    type Borrowing<'a>: Deserialize<'a> + Send;
+}
 
 pub(super) struct Json<'a> {
     path: &'a Path,
@@ -154,6 +165,33 @@ impl<'a> Json<'a> {
         self.list(*b"[]", item)
     }
 
+    /// Visits each element of the next array, while another thread parses those that follow.
+    pub(super) fn records<R: Record>(
+        &mut self,
+        mut visit: impl FnMut(&R::Borrowing<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.array(|json| {
+            visit(&json.value()?)?;
+            let Self { window, next, latest, .. } = json;
+            let (text, from) = (window.as_str(), *next);
+            thread::scope(|scope| {
+                let (sender, blocks) = mpsc::sync_channel(4);
+                scope.spawn(move || {
+                    let mut records = following::<R::Borrowing<'_>>(text, from).fuse();
+                    let block = || Some(Vec::from_iter(records.by_ref().take(BLOCK_RECORDS)));
+                    let mut blocks = std::iter::from_fn(block).take_while(|it| !it.is_empty());
+                    blocks.try_for_each(|block| sender.send(block).ok())
+                });
+                blocks.into_iter().try_for_each(|block| {
+                    block.iter().try_for_each(|(place, record)| {
+                        (*latest, *next) = (place.start, place.end);
+                        visit(record)
+                    })
+                })
+            })
+        })
+    }
+
     /// Calls `member`, which must read one value, for each key of the next object.
     pub(super) fn object(
         &mut self,
@@ -223,6 +261,22 @@ impl<'a> Json<'a> {
     }
 }
 
+/// The objects that follow `next`, each after a comma, with their places. It ends at anything else
+/// and at the end of the window, and leaves it to [`Json`] to say what is wrong.
+fn following<'a, T: Deserialize<'a>>(
+    window: &'a str,
+    mut next: usize,
+) -> impl Iterator<Item = (Range<usize>, T)> {
+    std::iter::from_fn(move || {
+        let rest = window[next..].trim_ascii_start().strip_prefix(',')?.trim_ascii_start();
+        let start = Some(window.len() - rest.len()).filter(|_| rest.starts_with('{'))?;
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter();
+        let value = values.next()?.ok().filter(|_| values.byte_offset() <= MAX_RECORD_BYTES)?;
+        next = start + values.byte_offset();
+        Some((start..next, value))
+    })
+}
+
 fn cut_short() -> Error {
     Error::new("the file is cut short", COPY_AGAIN)
 }
@@ -244,7 +298,8 @@ impl<'a> Raw<'a> {
 
     /// Without quotes, but with its escapes.
     pub(super) fn bare(self) -> Option<&'a str> {
-        Some(self.0?.get().trim_matches('"'))
+        let text = self.0?.get();
+        Some(if text.starts_with('"') { text.trim_matches('"') } else { text })
     }
 
     pub(super) fn int(self) -> Option<i64> {

@@ -15,6 +15,15 @@ impl Decimal {
     pub(super) fn parse(text: &str) -> Option<Self> {
         /// Digits beyond these are too fine to matter, and the rest fit an `i128`.
         const ENOUGH: i128 = 10_i128.pow(30);
+        // Nearly every time is like `1419247000120.125`, which 64 bits hold.
+        if let Some((whole, fraction)) =
+            text.split_once('.').filter(|_| (3..=20).contains(&text.len()))
+            && let Some(digits) = whole.bytes().chain(fraction.bytes()).try_fold(0, |sum, byte| {
+                byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'))
+            })
+        {
+            return Some(Self { digits: digits.into(), exponent: -(fraction.len() as i32) });
+        }
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
         let (mut digits, mut exponent, mut has_point, mut has_digit) = (0, 0_i32, false, false);
         for (index, byte) in unsigned.bytes().enumerate() {

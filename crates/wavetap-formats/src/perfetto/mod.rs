@@ -63,6 +63,8 @@ struct Batch<'a> {
     category: u64,
     names: &'a Texts,
     name_ids: Vec<u64>,
+    /// The arguments that all rows share, encoded once, and the others.
+    constant: Message,
     arguments: Vec<(Pair, Argument<'a>)>,
     processes: Ints<'a>,
     correlation_ids: Ints<'a>,
@@ -71,18 +73,31 @@ struct Batch<'a> {
 impl<W: Write> Canvas for Export<W> {
     type Batch<'a> = Batch<'a>;
 
+    fn expect_work(&mut self, process: i64, correlation_id: i64) {
+        self.flows.expect(process, correlation_id);
+    }
+
     fn batch<'a>(&mut self, source: &'static Source, rows: &'a Rows) -> io::Result<Batch<'a>> {
         let (packets, names) = (&mut self.packets, source.names(rows));
-        let arguments =
-            source.arguments(rows, |it| packets.intern(Dictionary::ArgumentTexts, it))?;
-        let arguments = arguments.into_iter().map(|(name, it)| Ok((packets.head(name, &it)?, it)));
-        let arguments = arguments.collect::<io::Result<_>>()?;
+        let (mut constant, mut arguments) = (Message::default(), Vec::new());
+        let intern = |text: &str| packets.intern(Dictionary::ArgumentTexts, text);
+        for (name, values) in source.arguments(rows, intern)? {
+            let head = packets.head(name, &values)?;
+            match values
+                .get(0)
+                .filter(|_| source.column(name).is_some_and(|it| rows.is_constant(it)))
+            {
+                Some(value) => constant.pair(&head, value),
+                None => arguments.push((head, values)),
+            }
+        }
         let name_ids = names.distinct().iter().map(|name| packets.intern(Dictionary::Names, name));
         Ok(Batch {
             role: source.role,
             name_ids: name_ids.collect::<io::Result<_>>()?,
             category: packets.intern(Dictionary::Categories, source.category)?,
             names,
+            constant,
             arguments,
             processes: source.ints(rows, "process"),
             correlation_ids: source.ints(rows, "correlation_id"),
@@ -101,7 +116,7 @@ impl<W: Write> Canvas for Export<W> {
                 .packets
                 .intern(Dictionary::Names, &label(batch.names.get(row), is_unfinished))?,
         };
-        let details = self.details.clear().title(batch.category, name);
+        let details = self.details.clear().title(batch.category, name).join(batch.constant.bytes());
         for (head, values) in &batch.arguments {
             if let Some(value) = values.get(row) {
                 details.pair(head, value);
@@ -109,7 +124,9 @@ impl<W: Write> Canvas for Export<W> {
         }
         let process = batch.processes.get(row).unwrap_or(0);
         match (batch.role, batch.correlation_ids.get(row)) {
-            (Role::Work, Some(id)) => details.flow(self.flows.work(process, id)),
+            (Role::Work, Some(id)) => {
+                self.flows.work(process, id).into_iter().for_each(|it| details.flow(it))
+            }
             (Role::Call, Some(id)) => self.flows.call(process, id).for_each(|it| details.flow(it)),
             _ => {}
         }

@@ -1,17 +1,20 @@
 //! Lays out a trace's rows as slices on tracks, for formats that want a beginning and an end for
 //! each, in time order and properly nested.
 //!
+//! A first pass finds the [`Floors`] of the batches, so that the second can draw slices as it goes.
 //! Rows come in batches of columns, and whatever depends only on a text is done once for a batch.
 
 mod slices;
 mod sources;
 mod sweep;
+mod times;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::io;
 
 use foldhash::HashMap;
+use wavetap_analysis::floors::Floors;
 use wavetap_analysis::{Clocks, Text, for_each_row};
 use wavetap_trace::schema::PROCESSES;
 use wavetap_trace::{Rows, Trace};
@@ -19,13 +22,15 @@ use wavetap_trace::{Rows, Trace};
 use self::slices::{Slice, Slices};
 use self::sources::SOURCES;
 pub(crate) use self::sources::{Argument, Ints, Role, Source};
+use self::sweep::Sweep;
+use self::times::Times;
 use crate::Error;
 use crate::roster::columns;
 
 /// Slices beyond this wait in a temporary file.
 pub(crate) const SORT_BUDGET_BYTES: usize = 16 << 20;
 
-/// Stands for the end of the trace until that is known.
+/// Stands for the end of the trace, and sorts after any true time.
 const END_OF_TRACE: i64 = i64::MAX;
 
 /// Where in its process a row is drawn.
@@ -53,6 +58,9 @@ pub(crate) struct Track {
 pub(crate) trait Canvas {
     /// What the rows of a batch have in common.
     type Batch<'a>;
+
+    /// Is told of every kernel and copy that has a call's id, before any batch.
+    fn expect_work(&mut self, _process: i64, _correlation_id: i64) {}
 
     fn batch<'a>(&mut self, source: &'static Source, rows: &'a Rows)
     -> io::Result<Self::Batch<'a>>;
@@ -95,26 +103,74 @@ pub(crate) fn draw(
     budget_bytes: usize,
     by_queue: bool,
 ) -> Result<(), Error> {
+    let (floors, last_ns) = survey(trace, clocks, canvas)?;
     let mut timeline = Timeline {
         clocks,
         by_queue,
         tracks: HashMap::default(),
-        nesting: Vec::new(),
+        sweep: Sweep::new(last_ns),
         slices: Slices::new(budget_bytes),
-        last_ns: 0,
     };
+    let parts = SOURCES.iter().flat_map(|source| {
+        let parts = trace.scan(source.table, &columns(source.table)).split(1).into_iter();
+        parts.map(move |part| part.map(move |rows| (source, rows)))
+    });
+    for ((source, rows), floor_ns) in floors.read(parts.collect()) {
+        timeline.add(source, &rows?, canvas)?;
+        if let Some(floor_ns) = floor_ns {
+            let Timeline { slices, sweep, .. } = &mut timeline;
+            slices.release(floor_ns, |slice, details| sweep.draw(slice, details, canvas))?;
+        }
+    }
+    let Timeline { slices, mut sweep, .. } = timeline;
+    slices.drain(|slice, details| sweep.draw(slice, details, canvas))?;
+    Ok(sweep.end_until(last_ns, canvas)?)
+}
+
+/// The first pass. Also gives the latest time in the trace.
+fn survey(
+    trace: &Trace,
+    clocks: &Clocks,
+    canvas: &mut impl Canvas,
+) -> Result<(Floors<i64>, i64), Error> {
+    let (mut floors, mut last_ns) = (Floors::default(), 0);
     for_each_row(trace, PROCESSES, &["host", "end_ns"], |row| {
         let offset_ns = clocks.offset_ns(&row.text("host"));
-        let end_ns = row.int("end_ns").map_or(0, |time| time.saturating_add(offset_ns));
-        timeline.last_ns = timeline.last_ns.max(end_ns);
+        last_ns = last_ns.max(row.int("end_ns").map_or(0, |time| time.saturating_add(offset_ns)));
         Ok::<_, Error>(())
     })?;
     for source in &SOURCES {
-        for rows in trace.scan(source.table, &columns(source.table)) {
-            timeline.add(source, &rows?, canvas)?;
+        let mut columns = source.timing().to_vec();
+        columns.extend(if source.role == Role::Work {
+            &["process", "correlation_id"][..]
+        } else {
+            &[]
+        });
+        for part in trace.scan(source.table, &columns).split(1) {
+            let mut least = Vec::new();
+            for rows in part {
+                let (rows, mut least_ns) = (rows?, END_OF_TRACE);
+                let times = Times::new(source, &rows, [0, 1, 2, 3], clocks);
+                for row in 0..rows.len() {
+                    let (start, end) = times.of(row);
+                    for time_ns in start.into_iter().chain(end) {
+                        if time_ns < 0 {
+                            return Err(Error::NegativeTime { table: source.table.name, time_ns });
+                        }
+                        (least_ns, last_ns) = (least_ns.min(time_ns), last_ns.max(time_ns));
+                    }
+                }
+                least.push(Some(least_ns));
+                if source.role == Role::Work {
+                    let ids = rows.ints(4).iter().zip(rows.ints(5));
+                    let ids = ids.filter_map(|(process, id)| Some((process.unwrap_or(0), (*id)?)));
+                    ids.for_each(|(process, id)| canvas.expect_work(process, id));
+                }
+            }
+            floors.add_part(&least);
         }
     }
-    Ok(sweep::draw(timeline.slices, &timeline.nesting, timeline.last_ns, canvas)?)
+    Ok((floors, last_ns))
 }
 
 struct Timeline<'a> {
@@ -122,11 +178,8 @@ struct Timeline<'a> {
     by_queue: bool,
     /// The number of each track, by process and place.
     tracks: HashMap<(i64, Place), u32>,
-    /// For each track, the lane on which slices nest.
-    nesting: Vec<Option<u64>>,
+    sweep: Sweep,
     slices: Slices,
-    /// The latest time so far.
-    last_ns: i64,
 }
 
 impl Timeline<'_> {
@@ -137,28 +190,16 @@ impl Timeline<'_> {
         canvas: &mut impl Canvas,
     ) -> Result<(), Error> {
         let ints = |name| source.ints(rows, name);
-        let texts = |name| source.column(name).map(|column| rows.texts(column));
         let [pids, processes, tids, devices, streams, ids, depths] =
             ["pid", "process", "tid", "device", "stream", "correlation_id", "depth"].map(ints);
         let queues = ints("queue");
-        let is_allocation = source.role == Role::Allocation;
-        let starts = ints(if is_allocation { "time_ns" } else { "start_ns" });
-        let (ends, kinds) = (ints("end_ns"), texts("kind"));
-        let hosts = texts("host").expect("every event has a host");
-        let offset_of = |host| self.clocks.offset_ns(&host);
-        let offsets_ns: Vec<_> =
-            hosts.distinct().iter().cloned().map(Some).map(offset_of).collect();
-        let hostless_ns = offset_of(None);
+        let timing = source.timing().map(|name| source.column(name).expect("it is the table's"));
+        let times = Times::new(source, rows, timing, self.clocks);
 
         let mut batch = canvas.batch(source, rows)?;
         let mut latest = None;
         for row in 0..rows.len() {
-            let kind = kinds.and_then(|kinds| kinds.get(row));
-            let is_instant = is_allocation || kind == Some("mark");
-            let host = hosts.codes()[row].map(|code| code as usize);
-            let offset_ns = host.map_or(hostless_ns, |host| offsets_ns[host]);
-            let start = self.time(source, starts.get(row), offset_ns)?;
-            let end = if is_instant { start } else { self.time(source, ends.get(row), offset_ns)? };
+            let (kind, (start, end)) = (times.kind(row), times.of(row));
             let (is_unfinished, start_ns, end_ns) = match (start, end) {
                 (Some(start), Some(end)) if start <= end => (false, start, end),
                 (Some(start), None) => (true, start, END_OF_TRACE),
@@ -176,7 +217,7 @@ impl Timeline<'_> {
                     (Place::Device { device: devices.get(row), kind, number }, 0)
                 }
                 _ if kind == Some("start_end") => (Place::Ranges(tids.get(row)), 0),
-                _ if is_instant => (thread, i64::MAX),
+                _ if times.is_instant(row) => (thread, i64::MAX),
                 // Of slices with equal times, ranges enclose calls, and the earlier call the later.
                 Role::Call => (thread, ids.get(row).unwrap_or(0)),
                 _ => (thread, depths.get(row).unwrap_or(0).saturating_add(i64::MIN)),
@@ -186,14 +227,9 @@ impl Timeline<'_> {
                 Some((latest, track)) if latest == key => track,
                 _ if let Some(&track) = self.tracks.get(&key) => track,
                 _ => {
-                    let host = host.map(|host| hosts.distinct()[host].clone());
-                    let track = self.nesting.len() as u32;
-                    self.nesting.push(canvas.track(Track {
-                        host,
-                        pid: pids.get(row),
-                        process,
-                        place,
-                    })?);
+                    let (host, pid) = (times.host(row), pids.get(row));
+                    let track =
+                        self.sweep.add(canvas.track(Track { host, pid, process, place })?);
                     self.tracks.insert(key, track);
                     track
                 }
@@ -205,23 +241,5 @@ impl Timeline<'_> {
             self.slices.push(slice, canvas.describe(&mut batch, row, is_unfinished)?)?;
         }
         Ok(())
-    }
-
-    /// The time on the common clock.
-    #[inline]
-    fn time(
-        &mut self,
-        source: &Source,
-        time: Option<i64>,
-        offset_ns: i64,
-    ) -> Result<Option<i64>, Error> {
-        let Some(time_ns) = time.map(|time| time.saturating_add(offset_ns)) else {
-            return Ok(None);
-        };
-        if time_ns < 0 {
-            return Err(Error::NegativeTime { table: source.table.name, time_ns });
-        }
-        self.last_ns = self.last_ns.max(time_ns);
-        Ok(Some(time_ns))
     }
 }

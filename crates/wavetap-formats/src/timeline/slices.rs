@@ -53,6 +53,10 @@ pub(super) struct Slices {
     budget_bytes: usize,
     held: Vec<Held>,
     details: Vec<u8>,
+    /// What `details` was before the latest release, to be used again.
+    spare: Vec<u8>,
+    /// How many slices that release left.
+    waiting: usize,
     file: Option<File>,
     /// The offset of each sorted run in the file, and its number of slices.
     runs: Vec<(u64, usize)>,
@@ -60,7 +64,8 @@ pub(super) struct Slices {
 
 impl Slices {
     pub(super) fn new(budget_bytes: usize) -> Self {
-        Self { budget_bytes, held: Vec::new(), details: Vec::new(), file: None, runs: Vec::new() }
+        let (held, details, spare, runs) = Default::default();
+        Self { budget_bytes, held, details, spare, waiting: 0, file: None, runs }
     }
 
     #[inline]
@@ -75,7 +80,32 @@ impl Slices {
         if is_full { self.spill().map_err(explain) } else { Ok(()) }
     }
 
-    /// Hands over the slices in ascending order.
+    /// May hand over, in ascending order, those that start before `floor_ns`. No more will come.
+    pub(super) fn release(
+        &mut self,
+        floor_ns: i64,
+        mut visit: impl FnMut(Slice, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        // A slice that waits long is not sorted again for every batch.
+        if !self.runs.is_empty() || self.held.len() < 2 * self.waiting {
+            return Ok(());
+        }
+        self.held.sort_by_key(|held| held.slice);
+        let details = |held: &Held| &self.details[held.offset as usize..][..held.length as usize];
+        let count = self.held.partition_point(|held| held.slice.start_ns < floor_ns);
+        self.held.drain(..count).try_for_each(|held| visit(held.slice, details(&held)))?;
+        self.spare.clear();
+        for held in &mut self.held {
+            let offset = self.spare.len() as u32;
+            self.spare.extend_from_slice(details(held));
+            held.offset = offset;
+        }
+        std::mem::swap(&mut self.details, &mut self.spare);
+        self.waiting = self.held.len();
+        Ok(())
+    }
+
+    /// Hands over the rest in ascending order.
     pub(super) fn drain(
         mut self,
         mut visit: impl FnMut(Slice, &[u8]) -> io::Result<()>,
@@ -84,10 +114,10 @@ impl Slices {
             return self.drain_held(visit);
         }
         self.spill().map_err(explain)?;
-        let Self { held, details, file: Some(file), runs, .. } = self else {
+        let Self { held, details, spare, file: Some(file), runs, .. } = self else {
             unreachable!("spilled")
         };
-        drop((held, details));
+        drop((held, details, spare));
 
         let capacity = (self.budget_bytes / runs.len()).clamp(8 << 10, 64 << 10);
         let (mut readers, mut heads) = (Vec::new(), BinaryHeap::new());

@@ -30,7 +30,6 @@ pub(crate) struct Source {
 const ON_STREAM: &[&str] = &["host", "pid", "process", "device", "stream", "start_ns", "end_ns"];
 const ON_THREAD: &[&str] = &["host", "pid", "process", "tid", "start_ns", "end_ns"];
 
-/// Work comes before calls, which need to know what they launched.
 pub(super) static SOURCES: [Source; 5] = [
     Source {
         table: KERNELS,
@@ -75,6 +74,15 @@ impl Source {
         self.table.columns.iter().position(|column| column.name == name)
     }
 
+    /// The columns of the host, the start, the end and the kind, which only markers use.
+    pub(super) fn timing(&self) -> [&'static str; 4] {
+        match self.role {
+            Role::Marker => ["host", "start_ns", "end_ns", "kind"],
+            Role::Allocation => ["host", "time_ns", "time_ns", "host"],
+            Role::Work | Role::Call => ["host", "start_ns", "end_ns", "host"],
+        }
+    }
+
     /// The values of an integer column, unless the table lacks it.
     pub(crate) fn ints<'a>(&self, rows: &'a Rows, name: &str) -> Ints<'a> {
         Ints(self.column(name).map_or(&[], |column| rows.ints(column)))
@@ -101,8 +109,12 @@ impl Source {
                 if !ids.is_empty() {
                     arguments.push((name, Argument::Text { codes: texts.codes(), ids }));
                 }
-            } else if rows.ints(number).iter().any(Option::is_some) {
-                arguments.push((name, Argument::Integer(rows.ints(number))));
+            } else {
+                let values = rows.ints(number);
+                let telling = if rows.is_constant(number) { &values[..1] } else { values };
+                if telling.iter().any(Option::is_some) {
+                    arguments.push((name, Argument::Integer(values)));
+                }
             }
         }
         Ok(arguments)

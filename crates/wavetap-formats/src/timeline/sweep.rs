@@ -11,7 +11,7 @@ use std::collections::BinaryHeap;
 use std::io;
 
 use super::Canvas;
-use super::slices::Slices;
+use super::slices::Slice;
 
 /// Perfetto drops slices nested 512 deep, and its older releases those nested 255 deep.
 const DEEPEST: usize = 250;
@@ -27,35 +27,37 @@ struct Open {
     free_lanes: BinaryHeap<Reverse<u64>>,
 }
 
-struct Sweep<'a, C> {
-    canvas: &'a mut C,
+pub(super) struct Sweep {
+    /// No slice has a known time after this.
+    last_ns: i64,
+    /// By track.
     open: Vec<Open>,
     /// The time, track and lane of each end that is still to be written.
     ends: BinaryHeap<Reverse<(i64, usize, u64)>>,
 }
 
-/// Draws `slices`, none of which has a known time after `last_ns`.
-pub(super) fn draw(
-    slices: Slices,
-    nesting: &[Option<u64>],
-    last_ns: i64,
-    canvas: &mut impl Canvas,
-) -> io::Result<()> {
-    let open = nesting.iter().map(|&nesting| Open { nesting, ..Open::default() }).collect();
-    let mut sweep = Sweep { canvas, open, ends: BinaryHeap::new() };
-    slices.drain(|slice, details| {
-        let (start_ns, end_ns) = (slice.start_ns.min(last_ns), slice.end_ns.0.min(last_ns));
-        sweep.end_until(start_ns)?;
-        let lane = sweep.place(slice.track as usize, end_ns)?;
-        sweep.canvas.begin(lane, start_ns, details)
-    })?;
-    sweep.end_until(last_ns)
-}
+impl Sweep {
+    pub(super) fn new(last_ns: i64) -> Self {
+        Self { last_ns, open: Vec::new(), ends: BinaryHeap::new() }
+    }
 
-impl<C: Canvas> Sweep<'_, C> {
-    /// Finds room for a slice that starts now.
-    fn place(&mut self, track: usize, end_ns: i64) -> io::Result<u64> {
-        let open = &mut self.open[track];
+    /// Adds a track, and gives its number.
+    pub(super) fn add(&mut self, nesting: Option<u64>) -> u32 {
+        self.open.push(Open { nesting, ..Open::default() });
+        self.open.len() as u32 - 1
+    }
+
+    /// Slices come in their order.
+    #[inline]
+    pub(super) fn draw(
+        &mut self,
+        slice: Slice,
+        details: &[u8],
+        canvas: &mut impl Canvas,
+    ) -> io::Result<()> {
+        let [start_ns, end_ns] = [slice.start_ns, slice.end_ns.0].map(|it| it.min(self.last_ns));
+        self.end_until(start_ns, canvas)?;
+        let (track, open) = (slice.track as usize, &mut self.open[slice.track as usize]);
         let nests =
             open.stack.len() < DEEPEST && open.stack.last().is_none_or(|&end| end_ns <= end);
         let lane = if let Some(lane) = open.nesting.filter(|_| nests) {
@@ -64,18 +66,19 @@ impl<C: Canvas> Sweep<'_, C> {
         } else if let Some(Reverse(lane)) = open.free_lanes.pop() {
             lane
         } else {
-            self.canvas.lane(track)?
+            canvas.lane(track)?
         };
         self.ends.push(Reverse((end_ns, track, lane)));
-        Ok(lane)
+        canvas.begin(lane, start_ns, details)
     }
 
-    fn end_until(&mut self, time_ns: i64) -> io::Result<()> {
+    #[inline]
+    pub(super) fn end_until(&mut self, time_ns: i64, canvas: &mut impl Canvas) -> io::Result<()> {
         while let Some(&Reverse((end_ns, track, lane))) = self.ends.peek()
             && end_ns <= time_ns
         {
             self.ends.pop();
-            self.canvas.end(lane, end_ns)?;
+            canvas.end(lane, end_ns)?;
             let open = &mut self.open[track];
             if open.nesting == Some(lane) {
                 open.stack.pop();

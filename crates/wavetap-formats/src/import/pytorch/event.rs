@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::import::json::{Raw, Str};
+use crate::import::json::{Raw, Record, Str};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an event")]
@@ -26,6 +26,10 @@ pub(super) struct Event<'a> {
     pub(super) dur: Raw<'a>,
     #[serde(borrow)]
     args: Option<Args<'a>>,
+}
+
+impl Record for Event<'_> {
+    type Borrowing<'a> = Event<'a>;
 }
 
 impl<'a> Event<'a> {
@@ -113,7 +117,9 @@ pub(super) enum Key {
 
 /// Operators add arguments of their own, with any name and type, and some keys come twice. So
 /// nothing is parsed until the event's category says what it means.
-struct Args<'a>([Raw<'a>; Key::Other as usize]);
+///
+/// They are boxed, since an event is moved many times on its way out of the parser.
+struct Args<'a>(Box<[Raw<'a>; Key::Other as usize]>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for Args<'a> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -168,7 +174,8 @@ impl Category {
             (Category::Memset, &["gpu_memset", "memset"]),
             (Category::Redundant, &["gpu_user_annotation", "cuda_sync", "overhead", "trace"]),
         ];
-        let is_it = |known: &&str| known.eq_ignore_ascii_case(name.trim());
+        let name = name.trim();
+        let is_it = |known: &&str| known.eq_ignore_ascii_case(name);
         NAMES.iter().find(|(_, names)| names.iter().any(is_it)).map(|&(category, _)| category)
     }
 }

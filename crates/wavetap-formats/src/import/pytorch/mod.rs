@@ -94,7 +94,7 @@ struct Distributed<'a> {
 impl Reader<'_> {
     fn member(&mut self, json: &mut Json, key: &str) -> Result<()> {
         match key {
-            "traceEvents" => json.array(|json| self.event(&json.value()?))?,
+            "traceEvents" => json.records::<Event>(|event| self.event(event))?,
             "deviceProperties" => json.array(|json| self.describe(&json.value()?))?,
             "baseTimeNanoseconds" => self.run.base_ns = json.value::<Raw>()?.time(key, 0)?,
             "distributedInfo" => {
