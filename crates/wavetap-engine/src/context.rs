@@ -21,6 +21,8 @@ pub enum Sink {
     /// Like a callback, but inside the times and told them, so that a recorder can write down a
     /// beginning when it happens.
     Timed(Hook<Event, u64>),
+    /// For the recorder's markers: as `Timed`, with a short cut for pushed ranges.
+    Direct(Hook<Event, u64>, &'static crate::direct::Direct),
     /// For the recorder: launched work, with where it came from.
     WithOrigin(fn(&Event, &Parts<'_>)),
     /// Whole events, copied for a later batch.
@@ -46,7 +48,9 @@ impl Service {
     #[inline]
     pub(crate) fn deliver(&self, event: &Event, carried: &mut u64) {
         match &self.sink {
-            Sink::Callback(hook) | Sink::Timed(hook) => self.context.tool.run(hook, event, carried),
+            Sink::Callback(hook) | Sink::Timed(hook) | Sink::Direct(hook, _) => {
+                self.context.tool.run(hook, event, carried)
+            }
             Sink::Buffer(buffer) => buffer.append(event),
             // Only a launch knows an origin.
             Sink::WithOrigin(_) | Sink::Counting => {}

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Runs `body`, and gives `None` if it panics. Every entry from foreign code goes through this.
-#[inline]
+#[inline(always)]
 pub fn contain<T>(body: impl FnOnce() -> T) -> Option<T> {
     // Dropping the payload could panic again.
     catch_unwind(AssertUnwindSafe(body)).map_err(std::mem::forget).ok()

@@ -15,6 +15,7 @@ mod call;
 mod context;
 mod correlation;
 pub mod counting;
+pub mod direct;
 mod error;
 mod external;
 mod filter;

@@ -7,11 +7,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
 
-use wavetap_model::{Detail, MarkerOperation, RuntimeInfo, Text};
+use wavetap_model::{Detail, MarkerOperation, Text};
 
+use crate::direct::{Direct, Range};
 use crate::lock;
 use crate::origin::main_thread;
 use crate::runtime::Runtime;
+use crate::site::Listeners;
 use crate::span::Span;
 use crate::thread::{Scopes, Thread};
 
@@ -47,11 +49,10 @@ pub struct Opened {
 }
 
 struct Pushed {
+    named: Range,
+    /// Who is to hear of the pop.
+    heard: Heard,
     span: Span,
-    runtime: &'static RuntimeInfo,
-    domain: &'static [u8],
-    /// Has room for the longest from the start, so it never moves.
-    name: Vec<u8>,
     /// Means something only among a thread's asides.
     aside: Aside,
     /// How many ranges of the same runtime and domain are below it.
@@ -59,12 +60,47 @@ struct Pushed {
     order: u64,
 }
 
+#[derive(Clone, Copy)]
+enum Heard {
+    Not,
+    Directly(&'static Direct),
+    InSpan,
+}
+
 impl Pushed {
-    #[inline]
+    #[inline(always)]
     fn is_in(&self, runtime: &Runtime, domain: &[u8]) -> bool {
-        self.runtime.id == runtime.info.id
-            && self.domain.len() == domain.len()
-            && (domain.is_empty() || self.domain == domain)
+        let Range { runtime: own, domain: own_domain, .. } = self.named;
+        (std::ptr::eq(own, runtime.info) || own.id == runtime.info.id)
+            && own_domain.len() == domain.len()
+            && (domain.is_empty() || own_domain == domain)
+    }
+
+    #[inline(never)]
+    fn rename(&mut self, runtime: &Runtime, domain: &'static [u8], name: &[u8]) {
+        self.named.rename(runtime.info, domain, runtime.cut(MarkerOperation::PUSH_POP, name));
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, thread: &Thread, runtime: &Runtime, to: &'static Listeners, depth: usize) {
+        let Range { domain, name, .. } = &self.named;
+        // SAFETY: the name stays as it is until the range is reused, after its exit.
+        unsafe { runtime.describe(&mut self.span, MarkerOperation::PUSH_POP, domain, name, depth) };
+        self.heard = Heard::InSpan;
+        self.span.enter(thread, to, &const { Text::new(b"push_pop") });
+    }
+
+    #[inline(always)]
+    fn exit(&mut self) {
+        #[inline(never)]
+        fn exit(span: &mut Span) {
+            span.exit();
+        }
+        match self.heard {
+            Heard::Directly(direct) => (direct.pop)(&mut self.named.memo),
+            Heard::InSpan => exit(&mut self.span),
+            Heard::Not => {}
+        }
     }
 }
 
@@ -148,14 +184,14 @@ impl Markers {
             while let Some(earlier) = free.pop_if(|range| range.order < pushed.order) {
                 visit(&earlier.name);
             }
-            visit(&pushed.name);
+            visit(&pushed.named.name);
         }
         free.into_iter().rev().for_each(|range| visit(&range.name));
     }
 
     /// Of a thread's asides: the open operators, the outermost first.
     pub(crate) fn operators(&self) -> impl DoubleEndedIterator<Item = (Aside, &[u8])> {
-        let open = self.pushed[..self.depth].iter().map(|range| (range.aside, &range.name[..]));
+        let open = self.pushed[..self.depth].iter().map(|range| (range.aside, range.named.name()));
         open.filter(|&(aside, _)| aside != Aside::Interruption)
     }
 
@@ -166,7 +202,7 @@ impl Markers {
         main_thread::set_state(0);
         for (position, range) in self.pushed[..self.depth].iter().enumerate() {
             // SAFETY: a name never outgrows its first memory, which `drop` now leaves alone.
-            unsafe { main_thread::show(position, range.order, &range.name) };
+            unsafe { main_thread::show(position, range.order, &range.named.name) };
         }
         main_thread::set_state(self.state());
     }
@@ -189,20 +225,24 @@ impl Markers {
         let (below, [range, ..]) = self.pushed.split_at_mut(self.depth - 1) else { return None };
         let outer = below.iter().rfind(|outer| outer.is_in(runtime, domain));
 
-        (range.runtime, range.domain, range.order) = (runtime.info, domain, self.begun);
-        range.level = outer.map_or(0, |outer| outer.level + 1);
-        range.name.clear();
-        range.name.extend_from_slice(runtime.cut(MarkerOperation::PUSH_POP, name));
+        (range.order, range.level) = (self.begun, outer.map_or(0, |outer| outer.level + 1));
+        if !range.named.is(runtime.info, domain, name) {
+            range.rename(runtime, domain, name);
+        }
         if self.is_main {
             // SAFETY: as in `become_main`.
-            unsafe { main_thread::show(below.len(), range.order, &range.name) };
+            unsafe { main_thread::show(below.len(), range.order, &range.named.name) };
             main_thread::set_state(state);
         }
-        let (operation, depth) = (MarkerOperation::PUSH_POP, outside + below.len());
-        if let Some(listeners) = runtime.marker_site(operation).listeners() {
-            // SAFETY: the name stays as it is until the range is reused, after its exit.
-            unsafe { runtime.describe(&mut range.span, operation, domain, &range.name, depth) };
-            range.span.enter(thread, listeners, &const { Text::new(b"push_pop") });
+        let depth = outside + below.len();
+        match runtime.marker_site(MarkerOperation::PUSH_POP).listeners() {
+            Some(&Listeners { direct: Some((direct, context)), .. }) => {
+                range.heard = Heard::Directly(direct);
+                let external = context.stacked_external(thread);
+                (direct.push)(&mut range.named, depth as u32, external);
+            }
+            Some(listeners) => range.enter(thread, runtime, listeners, depth),
+            None => range.heard = Heard::Not,
         }
         Some(range)
     }
@@ -210,20 +250,29 @@ impl Markers {
     /// Closes the innermost range that `is_it`, and gives its level.
     #[inline(always)]
     fn pop(&mut self, is_it: impl Fn(&Pushed) -> bool) -> Option<u32> {
-        let open = &mut self.pushed[..self.depth];
-        let position = open.iter().rposition(is_it)?;
-        let range = &mut open[position];
-        if range.span.is_open() {
-            range.span.exit();
-        }
+        let below = self.depth.checked_sub(1)?;
+        let Some(range) = self.pushed.get_mut(below).filter(|range| is_it(range)) else {
+            return self.pop_buried(is_it);
+        };
+        range.exit();
         let level = range.level;
-        self.depth -= 1;
-        if position < self.depth {
-            open[position..].rotate_left(1);
-            self.is_main.then(|| self.become_main());
-        } else if self.is_main {
+        self.depth = below;
+        if self.is_main {
             main_thread::set_state(self.state());
         }
+        Some(level)
+    }
+
+    /// The same, for one that is not the innermost of all.
+    #[inline(never)]
+    fn pop_buried(&mut self, is_it: impl Fn(&Pushed) -> bool) -> Option<u32> {
+        let open = &mut self.pushed[..self.depth];
+        let position = open.iter().rposition(is_it)?;
+        open[position].exit();
+        let level = open[position].level;
+        open[position..].rotate_left(1);
+        self.depth -= 1;
+        self.is_main.then(|| self.become_main());
         Some(level)
     }
 
@@ -233,9 +282,8 @@ impl Markers {
         if room {
             self.pushed.push(Pushed {
                 span: Span::default(),
-                runtime: runtime.info,
-                domain: &[],
-                name: Vec::with_capacity(MAX_NAME_BYTES),
+                named: Range::new(runtime.info),
+                heard: Heard::Not,
                 aside: Aside::Interruption,
                 level: 0,
                 order: 0,
@@ -252,7 +300,7 @@ impl Markers {
 impl Runtime {
     /// Opens a range on the calling thread. Gives its level in the domain, from 0; `None` inside
     /// a tool or past the limit of nesting.
-    #[inline]
+    #[inline(always)]
     pub fn push_range(&self, domain: &'static [u8], name: &[u8]) -> Option<u32> {
         let thread = Thread::current();
         let markers = &mut thread.scopes.try_borrow_mut().ok()?.markers;
@@ -260,14 +308,14 @@ impl Runtime {
     }
 
     /// Closes the innermost range of the domain, and gives its level. `None` if there is none.
-    #[inline]
+    #[inline(always)]
     pub fn pop_range(&self, domain: &[u8]) -> Option<u32> {
         let markers = &mut Thread::existing()?.scopes.try_borrow_mut().ok()?.markers;
         if markers.excess > 0 {
             markers.excess -= 1;
             return None;
         }
-        markers.pop(|range| range.is_in(self, domain))
+        markers.pop(move |range| range.is_in(self, domain))
     }
 
     /// Opens a range that [`close`](Self::close) ends, on this thread and in any order. It is an

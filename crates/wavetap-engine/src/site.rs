@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use wavetap_model::Event;
 
 use crate::context::{Context, Service, Sink};
+use crate::direct::Direct;
 use crate::{Hook, Tool};
 
 /// The services that want the events of a site: callbacks first, each group in order of set-up.
@@ -14,6 +15,8 @@ pub(crate) struct Listeners {
     /// How many of `services` are callbacks.
     pub(crate) callbacks: usize,
     pub(crate) sole: Option<Sole>,
+    /// The sole one's short cut, and its context.
+    pub(crate) direct: Option<(&'static Direct, &'static Context)>,
 }
 
 /// The usual case, laid out flat: one service listens, which is no buffer and makes no requests.
@@ -29,12 +32,12 @@ impl Sole {
     fn of(services: &[&'static Service]) -> Option<Self> {
         let &[service @ &Service { context, sink, .. }] = services else { return None };
         let hook = match sink {
-            Sink::Callback(hook) | Sink::Timed(hook) => hook,
+            Sink::Callback(hook) | Sink::Timed(hook) | Sink::Direct(hook, _) => hook,
             // Only calls and ranges go through this hook.
             Sink::WithOrigin(_) => Hook::new(|_, _| ()),
             _ => return None,
         };
-        let is_timed = matches!(sink, Sink::Timed(_));
+        let is_timed = matches!(sink, Sink::Timed(_) | Sink::Direct(..));
         (!service.is_requested()).then_some(Self {
             service,
             hook,
@@ -50,11 +53,12 @@ impl Listeners {
         let is_callback = |service: &&Service| matches!(service.sink, Sink::Callback(_));
         let mut services: Box<[_]> = services.into();
         services.sort_by_key(|service| !is_callback(service));
-        Self {
-            callbacks: services.partition_point(is_callback),
-            sole: Sole::of(&services),
-            services,
-        }
+        let sole = Sole::of(&services);
+        let direct = sole.as_ref().and_then(|sole| match sole.service.sink {
+            Sink::Direct(_, direct) => Some((direct, sole.context)),
+            _ => None,
+        });
+        Self { callbacks: services.partition_point(is_callback), sole, direct, services }
     }
 }
 

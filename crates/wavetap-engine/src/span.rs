@@ -124,12 +124,6 @@ impl Span {
         self.slots.drain(..).for_each(|mut slot| slot.deliver(&mut self.event));
     }
 
-    /// Whether an enter was delivered, and its exit is due.
-    #[inline]
-    pub(crate) fn is_open(&self) -> bool {
-        self.sole.is_some() || !self.slots.is_empty()
-    }
-
     #[inline(always)]
     fn listen(&mut self, thread: &Thread, to: &Listeners, operation: Text<'static>) {
         self.event.tid = thread.tid();
@@ -167,6 +161,6 @@ impl Slot {
 
     #[inline]
     fn is_timed(&self) -> bool {
-        matches!(self.service.sink, Sink::Timed(_))
+        matches!(self.service.sink, Sink::Timed(_) | Sink::Direct(..))
     }
 }

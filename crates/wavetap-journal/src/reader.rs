@@ -165,13 +165,13 @@ impl Reader {
         }
     }
 
-    /// Makes the pages of the next few chunks that writers would take, if they are new. Writers would
-    /// else stop at every page for the kernel to find and clear one.
-    pub fn prepare_chunks(&self) {
-        const AHEAD: usize = 4;
+    /// Makes the pages of the next `count` chunks that writers would take, if they are new. Writers
+    /// would else stop at every page for the kernel to find and clear one. One write for each chunk
+    /// lets the kernel map all of it at its first touch.
+    pub fn prepare_chunks(&self, count: usize) {
         static ZEROS: [u8; CHUNK_BYTES] = [0; CHUNK_BYTES];
         let slots = self.header().slots().iter().enumerate();
-        for (index, slot) in slots.filter(|(_, slot)| slot.is_free()).take(AHEAD) {
+        for (index, slot) in slots.filter(|(_, slot)| slot.is_free()).take(count) {
             if !slot.is_backed() && slot.claim(COLLECTOR) {
                 self.header().used_chunks.fetch_max(index as u32 + 1, Relaxed);
                 let made = room::reserve_chunk(&self.file, index)

@@ -176,7 +176,7 @@ pub struct Work {
     pub device: TextRef,
 }
 
-#[inline]
+#[inline(always)]
 fn body<T: Pod>(bytes: &[u8]) -> Option<(T, Option<u64>)> {
     let (body, tail) = bytes.split_at_checked(size_of::<T>())?;
     Some((bytemuck::pod_read_unaligned(body), tail.first_chunk().copied().map(u64::from_le_bytes)))
@@ -191,6 +191,20 @@ pub struct Record<'a> {
     pub content: Content<'a>,
     /// The word after its body.
     pub tail: Option<u64>,
+}
+
+/// As [`Record::take`], if the record is a `B`: its argument, body and tail. This is much quicker,
+/// since no [`Content`] is made.
+#[inline(always)]
+pub fn take_if<B: Body>(bytes: &mut &[u8]) -> Option<(u32, B, Option<u64>)> {
+    let head: Head = bytemuck::pod_read_unaligned(bytes.get(..size_of::<Head>())?);
+    if head.tag != B::TAG {
+        return None;
+    }
+    let (record, rest) = bytes.split_at_checked(usize::from(head.words) * 8)?;
+    let (body, tail) = body(record.get(size_of::<Head>()..)?)?;
+    *bytes = rest;
+    Some((head.argument, body, tail))
 }
 
 impl<'a> Record<'a> {

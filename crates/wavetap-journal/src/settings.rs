@@ -47,6 +47,9 @@ pub struct Settings {
     /// A process with another rank than these only says that it ran.
     #[serde(default)]
     pub ranks: Option<RankSet>,
+    /// A pause leaves out allocations too, so that it needs no hook.
+    #[serde(default)]
+    pub pauses_allocations: bool,
 }
 
 impl Default for Settings {
@@ -63,6 +66,7 @@ impl Default for Settings {
             origins: Origins::default(),
             lossless: false,
             ranks: None,
+            pauses_allocations: false,
         }
     }
 }

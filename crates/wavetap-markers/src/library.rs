@@ -38,7 +38,11 @@ impl Library {
     /// Runs `body` on the runtime, bringing that up first if need be.
     #[inline(always)]
     pub(crate) fn with<T>(&self, body: impl FnOnce(&'static Runtime) -> Option<T>) -> Option<T> {
-        contain(|| body(self.runtime.get().copied().or_else(|| self.bring_up())?)).flatten()
+        contain(
+            #[inline(always)]
+            move || body(self.runtime.get().copied().or_else(|| self.bring_up())?),
+        )
+        .flatten()
     }
 
     /// Coming up starts the tools, and one of them may annotate on this very thread. It must not

@@ -7,7 +7,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use wavetap_engine::{Operation, contain, current_thread};
+use wavetap_engine::{Operation, Runtime, contain, current_thread};
 use wavetap_model::{Argument, Arguments, RuntimeInfo, Value};
 
 use crate::library::Library;
@@ -80,30 +80,38 @@ fn report(name: &str, arguments: &[Argument<'_>], status: c_int) -> c_int {
 
 /// Runs `mark`, as a call if anyone has asked for this one by name.
 #[inline(always)]
-fn marking(which: Marking, argument: Option<Argument<'_>>, mark: impl FnOnce() -> i64) -> i64 {
+fn marking<'a>(
+    which: Marking,
+    argument: impl FnOnce() -> Option<Argument<'a>>,
+    mark: impl Fn(&'static Runtime) -> i64 + Copy,
+) -> Option<i64> {
     #[cold]
-    fn called(
-        call: &'static Operation,
-        only: Option<Argument<'_>>,
-        mark: impl FnOnce() -> i64,
-    ) -> i64 {
+    #[inline(never)]
+    fn called(call: &'static Operation, only: Option<Argument<'_>>, mark: &dyn Fn() -> i64) -> i64 {
         let source = |index| only.filter(|_| index == 0);
         let arguments = Arguments::new(&source);
-        let entered = contain(|| call.enter(&arguments)).flatten();
-        let result = mark();
-        contain(|| entered.map(|call| call.exit(&arguments, Some(result))));
+        let (entered, result) = (call.enter(&arguments), mark());
+        entered.into_iter().for_each(|call| call.exit(&arguments, Some(result)));
         result
     }
-    let wanted = |call: &&Operation| call.site.is_wanted();
-    match ROCTX.with(|runtime| runtime.operations().get(which as usize).filter(wanted)) {
-        Some(call) => called(call, argument, mark),
-        None => mark(),
-    }
+    ROCTX.with(
+        #[inline(always)]
+        move |runtime| match runtime.operations().get(which as usize) {
+            Some(call) if call.site.is_wanted() => {
+                Some(called(call, argument(), &move || mark(runtime)))
+            }
+            _ => Some(mark(runtime)),
+        },
+    )
+}
+
+fn message_argument(message: &[u8]) -> Option<Argument<'_>> {
+    Some(Argument::new("message", Value::Text(message)))
 }
 
 #[inline(always)]
-fn message_argument(message: &[u8]) -> Option<Argument<'_>> {
-    Some(Argument::new("message", Value::Text(message)))
+fn level(level: Option<u32>) -> i64 {
+    level.map_or(FAILURE.into(), i64::from)
 }
 
 /// # Safety
@@ -127,37 +135,58 @@ extern "C" fn roctx_version_minor() -> u32 {
 unsafe extern "C" fn roctxMarkA(message: *const c_char) {
     // SAFETY: the program passes a name.
     let message = unsafe { narrow(message) };
-    marking(Marking::Mark, message_argument(message), || {
-        ROCTX.mark(&[], message);
-        0
-    });
+    marking(
+        Marking::Mark,
+        || message_argument(message),
+        |runtime| {
+            runtime.mark(&[], message);
+            0
+        },
+    );
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn roctxRangePushA(message: *const c_char) -> c_int {
     // SAFETY: the program passes a name.
     let message = unsafe { narrow(message) };
-    marking(Marking::Push, message_argument(message), || ROCTX.push(&[], message).into()) as c_int
+    marking(
+        Marking::Push,
+        move || message_argument(message),
+        #[inline(always)]
+        move |runtime| level(runtime.push_range(&[], message)),
+    )
+    .map_or(FAILURE, |level| level as c_int)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn roctxRangePop() -> c_int {
-    marking(Marking::Pop, None, || ROCTX.pop(&[]).into()) as c_int
+    marking(
+        Marking::Pop,
+        || None,
+        #[inline(always)]
+        |runtime| level(runtime.pop_range(&[])),
+    )
+    .map_or(FAILURE, |level| level as c_int)
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn roctxRangeStartA(message: *const c_char) -> u64 {
     // SAFETY: the program passes a name.
     let message = unsafe { narrow(message) };
-    marking(Marking::Start, message_argument(message), || ROCTX.start(&[], message) as i64) as u64
+    let start = |_| ROCTX.start(&[], message) as i64;
+    marking(Marking::Start, || message_argument(message), start).unwrap_or(0) as u64
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn roctxRangeStop(id: u64) {
-    marking(Marking::Stop, Some(Argument::new("id", Value::Unsigned(id))), || {
-        ROCTX.end(id);
-        0
-    });
+    marking(
+        Marking::Stop,
+        || Some(Argument::new("id", Value::Unsigned(id))),
+        |_| {
+            ROCTX.end(id);
+            0
+        },
+    );
 }
 
 #[unsafe(no_mangle)]

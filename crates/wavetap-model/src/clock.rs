@@ -19,14 +19,23 @@ impl Ticks {
     pub const UNKNOWN: Self = Self(0);
 
     /// Reads the clock.
-    #[inline]
+    #[inline(always)]
     pub fn now() -> Self {
         #[cfg(target_arch = "x86_64")]
-        if Source::current() == Source::TimeStampCounter {
+        if SOURCE.load(Relaxed) == Source::TimeStampCounter as u8 {
             // SAFETY: every x86-64 processor has the instruction.
             return Self(unsafe { std::arch::x86_64::_rdtsc() });
         }
-        Self(read_ns(libc::CLOCK_BOOTTIME) as u64)
+        Self::now_otherwise()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn now_otherwise() -> Self {
+        match Source::current() {
+            Source::TimeStampCounter if cfg!(target_arch = "x86_64") => Self::now(),
+            _ => Self(read_ns(libc::CLOCK_BOOTTIME) as u64),
+        }
     }
 
     /// `None` for [`Ticks::UNKNOWN`].

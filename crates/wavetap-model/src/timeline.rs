@@ -125,15 +125,16 @@ impl Timeline {
     }
 
     /// The time of `ticks` on `CLOCK_BOOTTIME`.
-    #[inline]
+    #[inline(always)]
     pub fn boot_ns(&self, ticks: Ticks) -> i64 {
-        let Segment { from, rate } = if ticks >= self.current.from.ticks {
-            &self.current
-        } else {
-            let later = self.past.partition_point(|segment| segment.from.ticks <= ticks);
-            self.past.get(later.saturating_sub(1)).unwrap_or(&self.current)
-        };
+        let Segment { from, rate } =
+            if ticks >= self.current.from.ticks { &self.current } else { self.earlier(ticks) };
         from.boot_ns.wrapping_add(rate.ns(ticks.0.wrapping_sub(from.ticks.0) as i64))
+    }
+
+    fn earlier(&self, ticks: Ticks) -> &Segment {
+        let later = self.past.partition_point(|segment| segment.from.ticks <= ticks);
+        self.past.get(later.saturating_sub(1)).unwrap_or(&self.current)
     }
 }
 

@@ -10,6 +10,7 @@ mod capture;
 mod counting;
 mod origins;
 mod python;
+mod ranges;
 mod recorder;
 mod selection;
 mod switching;

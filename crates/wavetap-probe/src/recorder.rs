@@ -12,11 +12,11 @@ use wavetap_model::{
     Ticks,
 };
 
-use crate::{switching, writers};
+use crate::{ranges, switching, writers};
 
 /// Set in the value that is carried from a beginning to its end, above the token, if the beginning
 /// was written. An end without one is not written either.
-const WRITTEN: u64 = 1 << 32;
+pub(crate) const WRITTEN: u64 = 1 << 32;
 
 /// Subscribes `context` to what a pause leaves out, and `always` to the rest.
 pub(crate) fn subscribe(
@@ -33,13 +33,18 @@ pub(crate) fn subscribe(
     }
     let calls = Filter { work_only: !settings.all_calls, ..Filter::new(Kind::CALL) };
     context.subscribe(calls, Sink::Timed(Hook::new(call)))?;
-    context.subscribe(Filter::new(Kind::MARKER), Sink::Timed(Hook::new(marker)))?;
+    subscribe_to_markers(context)?;
     for kind in [Kind::KERNEL, Kind::COPY, Kind::COLLECTIVE] {
         context.subscribe(Filter::new(kind), Sink::WithOrigin(whole))?;
     }
-    always.subscribe(Filter::new(Kind::ALLOCATION), Sink::WithOrigin(whole))?;
+    let of_memory = if settings.pauses_allocations { context } else { always };
+    of_memory.subscribe(Filter::new(Kind::ALLOCATION), Sink::WithOrigin(whole))?;
     wavetap_engine::Ledger { launched, named, awaited }.install();
     Ok(())
+}
+
+pub(crate) fn subscribe_to_markers(context: &'static Context) -> Result<(), Error> {
+    context.subscribe(Filter::new(Kind::MARKER), Sink::Direct(Hook::new(marker), &ranges::DIRECT))
 }
 
 fn launched(runtime: &'static wavetap_model::RuntimeInfo, kernels: i32) {
@@ -64,13 +69,17 @@ fn awaited(names: &[u8], are_overdue: bool) {
 }
 
 #[inline(always)]
-fn write(what: Dropped, fill: impl Fn(&mut Chunk) -> Option<()>) -> bool {
+pub(crate) fn write(what: Dropped, fill: impl Fn(&mut Chunk) -> Option<()>) -> bool {
     writers::with(what, |local| local.writer.write(what, fill)).unwrap_or(false)
 }
 
 /// Writes the beginning of something nested, under the thread's next token.
 #[inline(always)]
-fn begin(what: Dropped, carried: &mut u64, fill: impl Fn(&mut Chunk, u32) -> Option<()>) {
+pub(crate) fn begin(
+    what: Dropped,
+    carried: &mut u64,
+    fill: impl Fn(&mut Chunk, u32) -> Option<()>,
+) {
     writers::with(what, |local| {
         let token = local.last_token.wrapping_add(1);
         local.last_token = token;
@@ -107,7 +116,7 @@ pub(crate) fn call(event: &Event, carried: &mut u64) {
     }
 }
 
-pub(crate) fn marker(event: &Event, carried: &mut u64) {
+fn marker(event: &Event, carried: &mut u64) {
     let external = event.external.get();
     match (MarkerOperation(event.operation), event.phase) {
         (MarkerOperation::PUSH_POP, Phase::Exit) => end(event, *carried, None),

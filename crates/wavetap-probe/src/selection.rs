@@ -4,7 +4,7 @@ use wavetap_engine::{Context, Error, Filter, Hook, Parts, Sink};
 use wavetap_journal::Only;
 use wavetap_model::{Detail, Event, Kind, Memory};
 
-use crate::recorder::{call, marker, whole};
+use crate::recorder::{call, subscribe_to_markers, whole};
 
 /// `context` gets what a pause leaves out.
 pub(crate) fn subscribe(context: &'static Context, only: &'static Only) -> Result<(), Error> {
@@ -25,7 +25,7 @@ pub(crate) fn subscribe(context: &'static Context, only: &'static Only) -> Resul
         context.subscribe(filter, Sink::Timed(Hook::new(chosen)))?;
     }
     if only.markers {
-        context.subscribe(Filter::new(Kind::MARKER), Sink::Timed(Hook::new(marker)))?;
+        subscribe_to_markers(context)?;
     }
     for (kind, is_wanted) in [(Kind::KERNEL, only.kernels), (Kind::COPY, only.copies)] {
         if is_wanted {

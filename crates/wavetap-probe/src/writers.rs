@@ -92,6 +92,29 @@ pub(crate) fn with<T>(what: Dropped, write: impl FnOnce(&mut Local) -> T) -> Opt
     Some(result)
 }
 
+/// Where the calling thread's writer is kept, for [`with_ready`].
+pub(crate) fn place() -> usize {
+    LOCAL.with(|place| std::ptr::from_ref(place).expose_provenance())
+}
+
+/// As [`with`], without the look-up, and only if the thread has its writer already.
+///
+/// # Safety
+/// `place` came from [`place`], on the calling thread.
+#[inline(always)]
+pub(crate) unsafe fn with_ready<T>(
+    place: usize,
+    write: impl FnOnce(&mut Local) -> Option<T>,
+) -> Option<T> {
+    // SAFETY: as for this function, and the variable has no destructor.
+    let place: &Cell<Option<&'static mut Local>> =
+        unsafe { &*std::ptr::with_exposed_provenance(place) };
+    let local = place.take()?;
+    let result = if local.left == LEFT.load(Relaxed) { write(local) } else { None };
+    place.set(Some(local));
+    result
+}
+
 #[cold]
 fn acquire(what: Dropped, stale: Option<&'static mut Local>) -> Option<&'static mut Local> {
     let mut pool = POOL.lock();

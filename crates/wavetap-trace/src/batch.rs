@@ -44,7 +44,7 @@ pub(crate) enum Stretch<'a> {
 }
 
 impl Values {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, row: u32, cell: impl Cell) {
         let value = cell.bits();
         if self.varies {
@@ -71,6 +71,24 @@ impl Values {
             (0..row).for_each(|earlier| self.store(earlier, self.constant));
             self.store(row, value);
         }
+    }
+
+    /// Appends one value for `count` rows from `row`.
+    fn repeat(&mut self, row: u32, value: Option<i64>, count: u32) {
+        self.push(row, value);
+        if self.varies {
+            (row + 1..row + count).for_each(|row| self.store(row, value));
+        }
+    }
+
+    /// Appends `values`, of which there is at least one.
+    fn extend(&mut self, row: u32, values: &[i64]) {
+        if !self.varies && values.iter().all(|&value| value == values[0]) {
+            return self.repeat(row, Some(values[0]), values.len() as u32);
+        } else if !std::mem::replace(&mut self.varies, true) {
+            (0..row).for_each(|earlier| self.store(earlier, self.constant));
+        }
+        self.present.extend_from_slice(values);
     }
 
     pub(crate) fn stretch(&self, rows: &Range<usize>) -> Stretch<'_> {
@@ -157,11 +175,30 @@ impl Batch {
     }
 
     /// Appends a row, which must be of this batch's table.
-    #[inline]
+    #[inline(always)]
     pub fn push<R: Row>(&mut self, row: &R) {
         debug_assert_eq!(R::TABLE.name, self.table.name);
         row.append_to(&mut self.columns, self.rows);
         self.rows += 1;
+    }
+
+    /// Appends rows that are `like` this one, but for the named columns. Those come in the order of
+    /// the schema, each with a value for every row.
+    pub(crate) fn push_like<R: Row>(&mut self, like: &R, mut varied: &[(&str, &[i64])]) {
+        let (row, count @ 1..) = (self.rows, varied[0].1.len() as u32) else { return };
+        let mut columns = self.table.columns.iter().zip(&mut self.columns);
+        like.to_cells(|cell| {
+            let (column, values) = columns.next().expect("a row of this table");
+            match varied.split_first() {
+                Some(((name, own), rest)) if *name == column.name => {
+                    values.extend(row, own);
+                    varied = rest;
+                }
+                _ => values.repeat(row, cell, count),
+            }
+        });
+        debug_assert!(varied.is_empty());
+        self.rows += count;
     }
 
     /// Appends a row that has a cell for each column.
@@ -208,5 +245,35 @@ impl Batch {
 
     pub(crate) fn columns(&self) -> &[Values] {
         &self.columns
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Names;
+    use crate::encode::encode_part;
+    use crate::schema::{MARKERS, MarkerRow};
+
+    #[test]
+    fn rows_by_columns_equal_rows_one_by_one() {
+        let (mut random, names) = (fastrand::Rng::with_seed(3), Names::default());
+        let (mut by_columns, mut by_rows) = (Batch::new(MARKERS), Batch::new(MARKERS));
+        for _ in 0..200 {
+            for _ in 0..random.u8(1..4) {
+                let tid = [None, Some(1), Some(1), Some(2)][random.usize(..4)];
+                let (like, rows) = (MarkerRow { tid, ..Default::default() }, random.usize(..4));
+                let [starts, depths] =
+                    [9, 2].map(|end| Vec::from_iter((0..rows).map(|_| random.i64(0..end))));
+                by_columns.push_like(&like, &[("start_ns", &starts), ("depth", &depths)]);
+                for (start_ns, depth) in starts.into_iter().zip(depths) {
+                    by_rows.push(&MarkerRow { start_ns, depth: Some(depth), ..like });
+                }
+            }
+            let part = |batch: &Batch| encode_part(batch, batch.len(), &names).unwrap();
+            assert!(part(&by_columns) == part(&by_rows));
+            by_columns.clear();
+            by_rows.clear();
+        }
     }
 }

@@ -62,7 +62,7 @@ macro_rules! tables {
             impl Row for $row {
                 const TABLE: &'static Table = $table;
 
-                #[inline]
+                #[inline(always)]
                 fn append_to(&self, columns: &mut [Values], row: u32) {
                     let [$($field),*] = columns else { unreachable!("a row of another table") };
                     $($field.push(row, self.$field);)*

@@ -130,6 +130,18 @@ fn a_pause_switches_the_hooks_off_and_keeps_allocations() {
 }
 
 #[test]
+fn between_windows_even_allocations_are_unhooked() {
+    let Some(run) = prepared() else { return };
+    let steps = "unhooked allocate::8 launch:paused:9 meet:a allocate::16 launch:on:2";
+    let mut job = Job::start(&mut record(&run, &["--delay=1h", "--window=1s/60s"], steps));
+    job.wait_at("a");
+    run.wavetap("start");
+    assert_eq!(job.finish(), 0);
+    assert_eq!(run.rows(KERNELS), ["on,2,2"]);
+    assert_eq!(run.rows("select bytes from allocations"), ["16"]);
+}
+
+#[test]
 fn the_profiler_api_bounds_a_capture_range() {
     let Some(run) = prepared() else { return };
     let steps = "launch:before:5 profile::1 launch:inside:3 profile::0 launch:after:5";

@@ -250,6 +250,55 @@ fn delay_and_duration_make_one_span() {
 }
 
 #[test]
+fn windows_come_again_and_again_and_the_report_says_what_they_covered() {
+    let Some((run, mut record)) = steps(&["--window", "300ms/1s"], "ranges:up:1 meet:a") else {
+        return;
+    };
+    let mut job = Job::start(&mut record);
+    job.wait_at("a");
+    run.wait_for_rows("select count(end_ns) >= 3 from recording_spans", &["1"]);
+    assert_eq!(job.finish(), 0);
+    let spans = run.rows("select count(*) from recording_spans").remove(0);
+    let (status, words) = check(&run);
+    assert!(status == 0 && words.contains(&format!(" in {spans} spans, ")), "{words}");
+    assert!(words.contains("allocations and frees between windows"), "{words}");
+    // A loaded machine moves the switch late, so only the order of the lengths is sure.
+    let is_less_than_half =
+        "select 2 * sum(s.end_ns - s.start_ns) < max(p.end_ns - p.start_ns) + 6e8
+        from recording_spans s join processes p using (process)";
+    assert_eq!(run.rows(is_less_than_half), ["1"]);
+}
+
+#[test]
+fn a_window_that_makes_no_sense_is_refused() {
+    for (window, advice) in
+        [("1s", "two times"), ("60s/1s", "100ms"), ("1ms/1s", "100ms"), ("1s/often", "such as 20s")]
+    {
+        let output = wavetap().args(["record", "--window", window, "--", "true"]).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && said.contains(advice), "{said}");
+    }
+}
+
+#[test]
+fn a_reused_range_keeps_its_name_through_chunks_and_forks() {
+    let names = ["one.name.of.some.length", "one.name.of.SOME.length", "short", "shorT"];
+    let round =
+        names.map(|name| format!("ranges:{name}:9000 push:outer ranges:{name}:2 pop")).join(" ");
+    let Some((run, mut record)) = steps(&["--strict"], &format!("{round} child {round}")) else {
+        return;
+    };
+    stdout_of(&mut record);
+    let rows = run.rows("select name, depth, count(end_ns) from markers group by 1, 2, process");
+    let mut expected = vec!["outer,0,4".to_owned(); 2];
+    expected.extend(
+        [names; 2].concat().iter().flat_map(|it| [format!("{it},0,9000"), format!("{it},1,2")]),
+    );
+    expected.sort();
+    assert_eq!(rows, expected);
+}
+
+#[test]
 fn the_program_marks_its_own_capture_range() {
     for (range, on, off) in [("roctx", "resume", "pause"), ("marker:steady", "push:steady", "pop")]
     {

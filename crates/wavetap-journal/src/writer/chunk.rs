@@ -1,6 +1,7 @@
 //! Appends records to the chunk that a thread owns.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::fast::FixedState;
 use wavetap_model::prefetch_for_write;
@@ -29,16 +30,26 @@ pub struct Chunk {
     used: usize,
     texts: u16,
     known: Box<[Known; REMEMBERED]>,
+    key: u64,
 }
 
 impl Chunk {
     pub(super) fn none() -> Self {
-        Self { bytes: &mut [], used: 0, texts: 0, known: Box::new([Known::default(); REMEMBERED]) }
+        let known = Box::new([Known::default(); REMEMBERED]);
+        Self { bytes: &mut [], used: 0, texts: 0, known, key: u64::MAX }
     }
 
     pub(super) fn replace(&mut self, bytes: &'static mut [u8]) {
         (self.bytes, self.used, self.texts) = (bytes, 0, 0);
         self.known.fill(Known::default());
+        static KEYS: AtomicU64 = AtomicU64::new(1);
+        self.key = KEYS.fetch_add(1, Relaxed);
+    }
+
+    /// Never zero, and never that of another chunk of the process. A [`TextRef`] is good under it.
+    #[inline(always)]
+    pub fn key(&self) -> u64 {
+        self.key
     }
 
     #[inline]
@@ -47,7 +58,7 @@ impl Chunk {
     }
 
     /// Appends a record.
-    #[inline]
+    #[inline(always)]
     pub fn put<B: Body>(&mut self, argument: u32, body: &B, tail: Option<u64>) -> Option<()> {
         let bytes = size_of::<B>() + if tail.is_some() { 8 } else { 0 };
         let (first, last) = self.append(B::TAG, argument, bytes)?.split_at_mut(size_of::<B>());
@@ -119,12 +130,13 @@ impl Chunk {
     }
 
     /// Writes a head, and gives the room for what follows it.
-    #[inline]
-    fn append(&mut self, tag: u8, argument: u32, bytes: usize) -> Option<&mut [u8]> {
+    #[inline(always)]
+    pub(super) fn append(&mut self, tag: u8, argument: u32, bytes: usize) -> Option<&mut [u8]> {
         let bytes = size_of::<Head>() + bytes;
-        let record = self.bytes.get_mut(self.used..self.used + bytes)?;
+        let record = self.bytes.get_mut(self.used..)?.get_mut(..bytes)?;
         self.used += bytes;
-        prefetch_for_write(record.as_ptr().wrapping_add(bytes + 128));
+        // The collector's core read these lines last, and takes long to give them up.
+        prefetch_for_write(record.as_ptr().wrapping_add(512));
         let (head, rest) = record.split_at_mut(size_of::<Head>());
         let words = (bytes / 8) as u16;
         head.copy_from_slice(bytemuck::bytes_of(&Head { tag, reserved: 0, words, argument }));

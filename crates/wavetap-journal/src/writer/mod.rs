@@ -207,6 +207,23 @@ impl Writer {
         self.write_to_next(what, &fill)
     }
 
+    /// Appends and publishes a record without a tail, whose body is made at the last moment. It
+    /// gives up, and counts nothing, if the chunk is full or its [key](Chunk::key) is another.
+    #[inline(always)]
+    pub fn write_late<B: record::Body>(
+        &mut self,
+        key: Option<u64>,
+        argument: u32,
+        body: impl FnOnce() -> B,
+    ) -> Option<()> {
+        let slot = self.slot.filter(|_| key.is_none_or(|key| key == self.chunk.key()))?;
+        let used = self.chunk.used() + size_of::<record::Head>() + size_of::<B>();
+        let room = self.chunk.append(B::TAG, argument, size_of::<B>())?;
+        room.copy_from_slice(bytemuck::bytes_of(&body()));
+        slot.publish(used);
+        Some(())
+    }
+
     #[cold]
     fn write_to_next(&mut self, what: Dropped, fill: &dyn Fn(&mut Chunk) -> Option<()>) -> bool {
         self.seal();

@@ -30,6 +30,8 @@ const READER_PATIENCE: Duration = Duration::from_secs(600);
 pub(super) struct Pace {
     /// What the journal could grow to at the latest poll.
     pub(super) max_chunks: usize,
+    /// How long that poll took, if it succeeded.
+    pub(super) polled_for: Duration,
     committed_at: Instant,
     /// The journal's count of waits at the latest commit.
     waits: u64,
@@ -40,7 +42,13 @@ pub(super) struct Pace {
 impl Pace {
     pub(super) fn new(journal: &Reader) -> Self {
         let now = Instant::now();
-        Self { max_chunks: journal.max_chunks(), committed_at: now, waits: 0, removed: (0, now) }
+        Self {
+            max_chunks: journal.max_chunks(),
+            polled_for: Duration::ZERO,
+            committed_at: now,
+            waits: 0,
+            removed: (0, now),
+        }
     }
 }
 

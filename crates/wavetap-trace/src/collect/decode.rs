@@ -9,6 +9,7 @@ use wavetap_model::{MarkerOperation, Ticks, Timeline};
 use super::counting;
 use super::devices::DeviceNumbers;
 use super::process::{Open, Owner, Process, Rest};
+use super::ranges::Ranges;
 use super::state::{ChunkContext, State};
 use super::tables::Tables;
 use crate::Name;
@@ -55,6 +56,7 @@ pub(super) fn chunk(
         push_pop: tables.name("push_pop"),
         context: cursor.context.take().unwrap_or_default(),
         open: Vec::new(),
+        ranges: Ranges::default(),
         origin: record::Origin::default(),
         process,
         tables,
@@ -72,9 +74,7 @@ pub(super) fn chunk(
         }
     }
     decoder.swap_open();
-    while let Some(record) = Record::take(&mut new) {
-        decoder.record(record);
-    }
+    decoder.records(&mut new);
     decoder.swap_open();
     (cursor.offset, cursor.context) = (chunk.published, Some(decoder.context));
     super::process::note_leader(state, chunk.process);
@@ -101,12 +101,53 @@ pub(super) struct Decoder<'a> {
     pub(super) context: ChunkContext,
     /// The stack of the present thread, taken out of `process` to spare a look-up per record.
     open: Vec<Open>,
+    ranges: Ranges,
     /// Of the work in the next record.
     pub(super) origin: record::Origin,
 }
 
 impl Decoder<'_> {
-    #[inline]
+    /// Takes all sound records. Ranges come by the million, so they have a loop of their own.
+    fn records(&mut self, bytes: &mut &[u8]) {
+        let mut rest = *bytes;
+        loop {
+            if let Some((token, range, tail)) = record::take_if(&mut rest) {
+                let open = self.range(token, &range, self.push_pop, tail.map(u64::cast_signed));
+                let mut after = rest;
+                match record::take_if(&mut after) {
+                    Some((ended, record::End { end }, _)) if ended == token => {
+                        let end_ns = self.time(end);
+                        self.ranges.close(&open, self.tables, self.owner, end_ns, None);
+                        rest = after;
+                    }
+                    _ => self.begin(open),
+                }
+            } else if let Some((token, record::End { end }, tail)) = record::take_if(&mut rest) {
+                self.end(token, end, tail.map(u64::cast_signed));
+            } else {
+                self.ranges.flush(self.tables, self.owner);
+                *bytes = rest;
+                let Some(record) = Record::take(bytes) else { return };
+                self.record(record);
+                rest = bytes;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn end(&mut self, token: u32, end: u64, result: Option<i64>) {
+        // It has no beginning if that was before a fork.
+        if let Some(position) = self.open.iter().rposition(|open| open.token == token) {
+            let end_ns = self.time(end);
+            self.ranges.close(&self.open[position], self.tables, self.owner, end_ns, result);
+            if position + 1 == self.open.len() {
+                self.open.pop();
+            } else {
+                self.open.remove(position);
+            }
+        }
+    }
+
     fn record(&mut self, Record { argument, content, tail }: Record<'_>) {
         let Owner { host, pid, process } = self.owner;
         let tail = tail.map(|tail| tail as i64);
@@ -128,13 +169,7 @@ impl Decoder<'_> {
                 self.begin(self.open(argument, call.start, call.runtime, call.name, tail, rest));
             }
             Content::Push(range) => self.begin(self.range(argument, &range, self.push_pop, tail)),
-            Content::End(record::End { end }) => {
-                // It has no beginning if that was before a fork.
-                if let Some(position) = self.open.iter().rposition(|open| open.token == argument) {
-                    let end_ns = self.time(end);
-                    self.open.remove(position).close(self.tables, self.owner, end_ns, tail);
-                }
-            }
+            Content::End(record::End { end }) => self.end(argument, end, tail),
             Content::Start(record::Start { range }) => {
                 let kind = self.constant(MarkerOperation::START_END.name());
                 let open = self.range(argument, &range, kind, tail);
@@ -259,7 +294,7 @@ impl Decoder<'_> {
         self.open.push(open);
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(
         &self,
         token: u32,
@@ -281,7 +316,7 @@ impl Decoder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn range(
         &self,
         token: u32,
@@ -329,12 +364,12 @@ impl Decoder<'_> {
         self.tables.name(text?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn ns(&self, ticks: u64) -> i64 {
         self.timeline.unix_ns(Ticks(ticks))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn time(&self, ticks: u64) -> Option<i64> {
         (ticks != 0).then(|| self.ns(ticks))
     }

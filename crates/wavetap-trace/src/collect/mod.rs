@@ -16,6 +16,7 @@ mod devices;
 mod leftovers;
 mod place;
 mod process;
+mod ranges;
 mod relay;
 mod retention;
 mod salvage;
@@ -275,6 +276,8 @@ impl Collector {
     /// Reads what has been published, and commits if that is due. After an error nothing is lost,
     /// and nothing more is read until a commit succeeds.
     pub fn poll(&mut self) -> Result<(), Error> {
+        let began = Instant::now();
+        self.pace.polled_for = Duration::ZERO;
         self.follow_job();
         self.pace.max_chunks = self.journal.max_chunks();
         self.commit_if_due()?;
@@ -305,10 +308,18 @@ impl Collector {
         // Only for a program that fills chunks. In a small journal, a writer could find the last
         // free chunk in our hands and drop records.
         let has_room = self.pace.max_chunks > 2 * (self.state.cursors.len() + COMMIT_CHUNKS);
-        if has_room && self.is_owner() && chunks.iter().any(|chunk| chunk.sealed) {
-            self.journal.prepare_chunks();
+        let filled = chunks.iter().filter(|chunk| chunk.sealed).count();
+        if has_room && self.is_owner() && filled > 0 {
+            self.journal.prepare_chunks((3 * filled + 2).min(COMMIT_CHUNKS / 2));
         }
-        self.ship()
+        self.ship()?;
+        self.pace.polled_for = began.elapsed();
+        Ok(())
+    }
+
+    /// How long to wait, if polls are to begin `every` so often. A busy collector has no time to.
+    pub fn rest(&self, every: Duration) -> Duration {
+        every.saturating_sub(self.pace.polled_for)
     }
 
     fn is_owner(&self) -> bool {

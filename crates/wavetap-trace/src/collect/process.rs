@@ -63,7 +63,6 @@ pub(super) struct Owner {
 
 impl Open {
     /// Writes its row. Without an end, it was still open when its thread was last seen.
-    #[inline]
     pub(super) fn close(
         self,
         to: &mut Tables,

@@ -42,7 +42,7 @@ impl Default for Tables {
 }
 
 impl Tables {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push<R: Row>(&mut self, row: &R) {
         self.batches[R::TABLE.index].push(row);
     }

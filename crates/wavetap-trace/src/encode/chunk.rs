@@ -151,7 +151,8 @@ impl<'a> ChunkEncoder<'a> {
 fn statistics(kind: Kind, values: &[i64], nulls: u64) -> Statistics {
     match kind {
         Kind::Integer | Kind::Rising => {
-            let (min, max) = (values.iter().copied().min(), values.iter().copied().max());
+            let widen = |(min, max): (i64, i64), &value| (min.min(value), max.max(value));
+            let (min, max) = values.first().map(|&it| values.iter().fold((it, it), widen)).unzip();
             Statistics::int64(min, max, None, Some(nulls), false)
         }
         Kind::Real => Statistics::double(None, None, None, Some(nulls), false),

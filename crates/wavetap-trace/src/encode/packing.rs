@@ -63,10 +63,11 @@ pub(super) fn put_deltas(out: &mut Vec<u8>, values: &[i64]) {
     let mut buffer = [0; BLOCK_VALUES];
     for (block, previous) in values[1..].chunks(BLOCK_VALUES).zip(values.chunks(BLOCK_VALUES)) {
         let deltas = &mut buffer[..block.len()];
+        let mut least = i64::MAX;
         for ((delta, value), previous) in deltas.iter_mut().zip(block).zip(previous) {
             *delta = value.wrapping_sub(*previous);
+            least = least.min(*delta);
         }
-        let least = deltas.iter().copied().min().unwrap_or(0);
         put_zigzag(out, least);
         let widths_at = out.len();
         out.extend([0; BLOCK_VALUES / MINIBLOCK_VALUES]);
@@ -84,8 +85,13 @@ fn byte_width(largest: u64) -> usize {
 }
 
 /// Appends `slots` numbers of `width` bytes: `values`, and then zeros.
+#[inline]
 fn put_packed(out: &mut Vec<u8>, values: impl Iterator<Item = u64>, slots: usize, width: usize) {
     let start = out.len();
+    if width == 1 {
+        out.extend(values.map(|value| value as u8));
+        return out.resize(start + slots, 0);
+    }
     // Each store is a whole word, whose zero high bytes the next one overwrites.
     out.resize(start + slots * width + 8, 0);
     for (index, value) in values.enumerate() {

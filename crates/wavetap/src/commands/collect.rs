@@ -51,7 +51,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         // What cannot be written stays in the journal, and `finish` says why.
         let _ = collector.poll();
         collector.take_runtimes();
-        std::thread::sleep(POLL_EVERY);
+        std::thread::sleep(collector.rest(POLL_EVERY));
     }
     collector.finish()?;
     Ok(Status::FINE)

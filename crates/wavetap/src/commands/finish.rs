@@ -111,7 +111,7 @@ fn follow(
         if has_polled {
             census.tick(collector, None, |_| family.members().clone());
         }
-        std::thread::sleep(if has_polled { POLL_EVERY } else { RETRY_AFTER });
+        std::thread::sleep(if has_polled { collector.rest(POLL_EVERY) } else { RETRY_AFTER });
         collector.take_runtimes();
         if has_processes(&mut family, collector) {
             seen_at = Instant::now();

@@ -14,7 +14,7 @@ use wavetap_trace::collect::Outcome;
 
 use crate::exit::{Status, note};
 use crate::recording::job::{self, Ending, JobFlags};
-use crate::recording::{self, CounterFlags, Destination, OriginFlags, Plan, PressureFlags};
+use crate::recording::{self, CounterFlags, Destination, OriginFlags, Plan, PressureFlags, Window};
 use crate::report;
 
 /// Record a command and all its descendants, and say where the time went
@@ -49,6 +49,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = WHEN)]
     #[arg(conflicts_with = "rerun")]
     duration: Option<Duration>,
+
+    /// Record for the first time in each stretch of the second, such as 1s/60s
+    #[arg(long, value_name = "TIME/TIME", value_parser = window, help_heading = WHEN)]
+    #[arg(conflicts_with_all = ["duration", "start_paused", "capture_range", "rerun"])]
+    window: Option<Window>,
 
     /// Record nothing until `wavetap start`
     #[arg(long, help_heading = WHEN, group = "begin")]
@@ -104,12 +109,17 @@ enum Api {
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
+    let membership = args.job.membership();
+    let periods = args.window.map(|it| it.periods(args.delay, membership.is_some()));
+    let delay =
+        periods.map_or(args.delay, |[first, _]| Some(first.delay).filter(|it| !it.is_zero()));
     let plan = Plan {
         settings: Settings {
             clock: if args.no_tsc { Source::ClockGettime } else { Source::current() },
             all_calls: args.api == Api::All,
-            start_paused: args.start_paused || args.delay.is_some() || args.capture_range.is_some(),
+            start_paused: args.start_paused || delay.is_some() || args.capture_range.is_some(),
             capture_range: args.capture_range,
+            pauses_allocations: args.window.is_some(),
             lossless: args.pressure.lossless,
             tools: recording::locate_tools(&args.tools)?,
             counting: args.counters.settings(&mut command)?,
@@ -117,14 +127,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             ranks: args.job.ranks.clone(),
             ..Settings::default()
         },
-        delay: args.delay,
+        delay: delay.filter(|_| periods.is_none()),
         duration: args.duration,
-        periods: Vec::new(),
+        periods: periods.into_iter().flatten().collect(),
         journal_bytes: args.pressure.journal_bytes().min(args.journal_size << 20),
         limits: args.pressure.limits(),
         journal_dir: args.journal_dir,
         verbose: args.verbose,
-        membership: args.job.membership(),
+        membership,
     };
     let (path, outcome) =
         recording::record(command, &args.destination, &name_of(&args.command), &plan)?;
@@ -183,6 +193,15 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
         Err(_) => humantime::parse_duration(text).ok(),
     };
     parsed.ok_or("write a time such as 20s, 1.5s, 500ms or 10m".into())
+}
+
+fn window(text: &str) -> Result<Window, String> {
+    let (length, every) = text.split_once('/').ok_or("write two times, such as 1s/60s")?;
+    let (length, every) = (duration(length.trim())?, duration(every.trim())?);
+    if length < Window::SHORTEST || length.saturating_add(Window::SHORTEST) > every {
+        return Err("a window and the pause after it must each last 100ms or more".into());
+    }
+    Ok(Window { length, every })
 }
 
 fn capture_range(text: &str) -> Result<CaptureRange, String> {

@@ -40,7 +40,7 @@ pub(crate) use self::probe::{PROBE, Probe};
 use self::program::Program;
 pub(crate) use self::program::follow_interrupt;
 use self::sampler::Sampler;
-pub(crate) use self::schedule::{Period, Schedule};
+pub(crate) use self::schedule::{Period, Schedule, Window};
 use crate::exit::{Failure, note};
 
 /// How often the journal is read.
@@ -160,6 +160,10 @@ fn launch(
     if let Some(filters) = counters::filters(&plan.settings.counting) {
         collector.omit("the counters of some kernels", &format!("they did not pass {filters}"));
     }
+    if plan.settings.pauses_allocations {
+        collector
+            .omit("allocations and frees between windows", "--window takes all hooks off there");
+    }
     probe.inject(command, &collector.journal_path());
     command.env_remove(PASS_VARIABLE);
     sampler.into_iter().for_each(|sampler| collector.sample_with(Box::new(sampler)));
@@ -215,7 +219,7 @@ fn collect(
     let (mut failed_at, mut has_failed, mut ended_at) = (None::<Instant>, false, None);
     loop {
         schedule.tick(collector.switch());
-        program.wait(POLL_EVERY);
+        program.wait(collector.rest(POLL_EVERY));
         if let (Some(outcome), None) = (program.outcome(), ended_at) {
             collector.program_ended(outcome);
             ended_at = Some(Instant::now());

@@ -1,6 +1,6 @@
-//! `--delay`, `--duration` and collection periods: moves the job's switch by the clock.
+//! `--delay`, `--duration`, `--window` and collection periods: moves the job's switch by the clock.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use wavetap_journal::Switch;
@@ -25,6 +25,35 @@ pub(crate) struct Period {
     pub(crate) delay: Duration,
     pub(crate) duration: Duration,
     pub(crate) repeat: u32,
+}
+
+/// Recording for `length` in each stretch of `every`, which is longer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Window {
+    pub(crate) length: Duration,
+    pub(crate) every: Duration,
+}
+
+impl Window {
+    /// The switch is moved only as often as the journal is read.
+    pub(crate) const SHORTEST: Duration = Duration::from_millis(100);
+
+    /// The first window, after `delay`, and all others. The recorders of a job start at different
+    /// moments, so theirs open at multiples of `every` in Unix time.
+    pub(crate) fn periods(self, delay: Option<Duration>, is_of_job: bool) -> [Period; 2] {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).ok().filter(|_| is_of_job);
+        self.periods_from(delay.unwrap_or_default(), now)
+    }
+
+    fn periods_from(self, delay: Duration, unix_now: Option<Duration>) -> [Period; 2] {
+        let wait_ns = unix_now.map_or(0, |now| {
+            let earliest_ns = now.as_nanos() + delay.as_nanos();
+            earliest_ns.next_multiple_of(self.every.as_nanos()) - earliest_ns
+        });
+        let delay = delay.saturating_add(Duration::from_nanos_u128(wait_ns));
+        let first = Period { delay, duration: self.length, repeat: 1 };
+        [first, Period { delay: self.every - self.length, repeat: 0, ..first }]
+    }
 }
 
 /// Whether `periods`, one after the other, record at `elapsed`.
@@ -93,5 +122,12 @@ mod tests {
         assert_eq!(seconds(&[period(1, 2, 2), period(3, 1, 1)]), ".##.##...#....");
         assert_eq!(seconds(&[period(0, 2, 1), period(2, 1, 0)]), "##..#..#..#..#");
         assert_eq!(seconds(&[period(0, 0, 0)]), "..............");
+
+        let time = Duration::from_secs;
+        let window = Window { length: time(2), every: time(5) };
+        assert_eq!(seconds(&window.periods_from(time(0), None)), "##...##...##..");
+        assert_eq!(seconds(&window.periods_from(time(3), None)), "...##...##...#");
+        assert_eq!(seconds(&window.periods_from(time(0), Some(time(1004)))), ".##...##...##.");
+        assert_eq!(seconds(&window.periods_from(time(2), Some(time(1004)))), "......##...##.");
     }
 }
