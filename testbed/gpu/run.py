@@ -65,6 +65,7 @@ ALONE: list[Body] = [
 BENCHMARKS: list[Body] = [
     bench.bench_storm,
     bench.bench_training,
+    bench.bench_window,
     bench.bench_footprint,
     origins.bench_origins,
     changes.tutorial,

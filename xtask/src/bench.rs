@@ -9,7 +9,7 @@ pub(crate) fn run(filter: &str) -> Result<()> {
     let mut benches = Vec::new();
     for package in workspace::load()?.packages {
         for bench in package.targets_of_kind("bench") {
-            benches.push((format!("{}/{bench}", package.name), package.name.clone(), bench));
+            benches.push((format!("{}/{bench}", package.name), bench));
         }
     }
     let names = benches.iter().map(|(name, ..)| name.as_str()).collect::<Vec<_>>().join(", ");
@@ -17,10 +17,14 @@ pub(crate) fn run(filter: &str) -> Result<()> {
     ensure!(!benches.is_empty(), "no benchmark matches `{filter}`; choose from: {names}");
 
     let python = setup::python()?;
-    shell::all(benches.into_iter().map(|(name, package, bench)| {
+    if let Err(error) = setup::peers() {
+        eprintln!("warning: {error:#}");
+    }
+    shell::all(benches.into_iter().map(|(name, bench)| {
         eprintln!("== {name}");
         let mut cargo = cargo("bench");
-        cargo.args(["-p", &package, "--bench", &bench]).env("WAVETAP_TEST_PYTHON", &python);
+        // For one package, the dependencies would have other features and be built again.
+        cargo.args(["--workspace", "--bench", &bench]).env("WAVETAP_TEST_PYTHON", &python);
         shell::run(&mut cargo)
     }))
 }

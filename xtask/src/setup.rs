@@ -82,6 +82,17 @@ pub(crate) fn release_tools() -> Result<PathBuf> {
     environment(&tools().join("release"), &format!("{MATURIN} {ZIG}"))
 }
 
+/// Installs what benchmarks run beside, apart from DuckDB.
+pub(crate) fn peers() -> Result<()> {
+    let packages = "g++ lttng-tools liblttng-ust-dev";
+    if shell::output(command("lttng-gen-tp").arg("--help")).is_err()
+        || shell::output(command("lttng").arg("--version")).is_err()
+    {
+        apt(packages).with_context(|| format!("run `sudo apt-get install {packages}`"))?;
+    }
+    tier(Tier::Browser)
+}
+
 /// Makes a virtual environment, and gives its `bin`.
 fn environment(folder: &Path, packages: &str) -> Result<PathBuf> {
     install(folder, packages, |folder| {

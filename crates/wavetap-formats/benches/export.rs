@@ -4,80 +4,59 @@ use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 use std::{env, hint};
 
 use wavetap_formats::{chrome, otf2, perfetto, rocpd};
-use wavetap_testbed::stdout_of;
+use wavetap_testbed::bench::{Cost, Targets, bytes_in};
 use wavetap_trace::schema::{API_CALLS, ApiCallRow, KERNELS, KernelRow, MARKERS, MarkerRow};
 use wavetap_trace::{Trace, TraceWriter};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const TARGET_EVENTS_PER_SECOND: f64 = 2e6;
-
 /// Tells a copy of this program to do one job, so that each has a peak memory of its own.
 const JOB: &str = "--job";
 
-fn main() -> Result<()> {
+fn main() -> Result<Targets> {
+    let mut targets = Targets::default();
     if let [flag, job, trace, argument] = &env::args().skip(1).collect::<Vec<_>>()[..]
         && flag == JOB
     {
-        return run(job, Path::new(trace), argument);
+        return run(job, Path::new(trace), argument).map(|()| targets);
     }
-    let mut rates = Vec::new();
-    for (events, jobs) in [
-        (1_000_000, &["read", "perfetto", "otf2", "chrome", "rocpd"][..]),
-        (10_000_000, &["read", "perfetto"]),
-    ] {
-        let folder = tempfile::tempdir()?;
+    for (millions, formats) in [(10, &["perfetto"][..]), (1, &["otf2", "chrome", "rocpd"])] {
+        let (folder, program) = (tempfile::tempdir()?, env::current_exe()?);
         let (trace, out) = (folder.path().join("loop.wavetap"), folder.path().join("out"));
-        let program = env::current_exe()?;
-        let job = |job: &str, argument: &dyn AsRef<Path>| {
-            let said = stdout_of(
-                Command::new(&program).args([JOB, job]).args([&*trace, argument.as_ref()]),
-            );
-            said.split_whitespace().map(|it| it.parse().expect("a number")).collect::<Vec<f64>>()
+        let job = |job: &str, argument: &Path| {
+            Cost::of(Command::new(&program).args([JOB, job]).args([&*trace, argument]))
         };
-        job("write", &events.to_string());
-        let mut read_seconds = None;
-        for &name in jobs {
-            let mut runs = Vec::new();
-            for _ in 0..3 {
+        job("write", (millions * 1_000_000).to_string().as_ref());
+        for &format in formats {
+            let (mut rounds, mut bytes) = (Vec::new(), 0);
+            for _ in 0..5 {
                 fs::create_dir(&out)?;
-                runs.push((job(name, &out), bytes_in(&out)? / events));
+                rounds.push((job(format, &out), job("read", &out).seconds));
+                bytes = bytes_in(&out) / (millions * 1_000_000);
                 fs::remove_dir_all(&out)?;
             }
-            runs.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
-            let ([cpu, wall, peak], bytes) = (runs[1].0[..].try_into()?, runs[1].1);
-            let (rate, ratio) = (events as f64 / cpu, cpu / *read_seconds.get_or_insert(cpu));
-            println!(
-                "{events:>8} events  {name:<8} {:5.2} million a CPU second ({ratio:4.1} times the \
-                 read)  wall {wall:5.2} s  peak {peak:3.0} MB  {bytes:3} bytes an event",
-                rate / 1e6
-            );
-            rates.extend((name == "perfetto").then_some(rate));
+            println!("{format}: {millions} million events of {bytes} bytes");
+            let rates = rounds.iter().map(|(cost, _)| millions as f64 / cost.seconds);
+            match format {
+                "perfetto" => targets.at_least("  million a second", rates, 2.0),
+                _ => targets.show("  million a second", rates),
+            }
+            let ratios = rounds.iter().map(|(cost, read_seconds)| cost.seconds / read_seconds);
+            targets.show("  against the read", ratios);
+            targets.show("  peak MB", rounds.iter().map(|(cost, _)| cost.peak_mb));
         }
     }
-    if rates.iter().any(|&rate| rate < TARGET_EVENTS_PER_SECOND) {
-        Err("the Perfetto export is below its target of 2 million events a second")?;
-    }
-    Ok(())
+    Ok(targets)
 }
 
-fn bytes_in(path: &Path) -> Result<u64> {
-    if path.is_file() {
-        return Ok(path.metadata()?.len());
-    }
-    fs::read_dir(path)?.map(|entry| bytes_in(&entry?.path())).sum()
-}
-
-/// Prints the seconds of CPU, user and system, those of the wall clock, and the peak in MB.
 fn run(job: &str, trace: &Path, argument: &str) -> Result<()> {
     if job == "write" {
         return write_trace(trace, argument.parse()?);
     }
-    let (start, trace, folder) = (Instant::now(), Trace::open(trace)?, Path::new(argument));
+    let (trace, folder) = (Trace::open(trace)?, Path::new(argument));
     let file = || File::create(folder.join("file")).map(|it| BufWriter::with_capacity(1 << 16, it));
     match job {
         "perfetto" => perfetto::export(&trace, file()?)?,
@@ -91,14 +70,6 @@ fn run(job: &str, trace: &Path, argument: &str) -> Result<()> {
             }
         }
     }
-    let number = |file: &str, label: &str| -> Result<f64> {
-        let text = fs::read_to_string(file)?;
-        let word = text.split_once(label).and_then(|(_, rest)| rest.split_whitespace().next());
-        Ok(word.ok_or("a figure is missing in /proc")?.parse()?)
-    };
-    let (cpu_ns, peak_kib) =
-        (number("/proc/self/schedstat", "")?, number("/proc/self/status", "VmHWM:")?);
-    println!("{} {} {}", cpu_ns / 1e9, start.elapsed().as_secs_f64(), peak_kib * 1024.0 / 1e6);
     Ok(())
 }
 

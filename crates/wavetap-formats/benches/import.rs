@@ -2,57 +2,60 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Seek, Write};
-use std::mem::MaybeUninit;
-use std::path::Path;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde::de::IgnoredAny;
 use wavetap_formats::import::import;
+use wavetap_testbed::bench::{Cost, Targets};
 use wavetap_trace::Trace;
 use wavetap_trace::schema::KERNELS;
 
 const BYTES: u64 = 1_000_000_000;
 const LAUNCHES_PER_STEP: u64 = 500;
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    for (shape, frames) in [("operators", 0), ("with_stack", 12)] {
-        let folder = tempfile::tempdir()?;
-        let (file, trace) = (folder.path().join("trace.json"), folder.path().join("trace"));
-        let launches = write_trace(&file, frames)?;
-        let megabytes = fs::metadata(&file)?.len() as f64 / 1e6;
+/// Each tells a copy of this program to do one job, which then has a peak memory of its own.
+const IMPORT: &str = "--import";
+const PARSE: &str = "--parse";
 
-        let (wall_s, cpu_s) = time(|| _ = import(std::slice::from_ref(&file), &trace).unwrap());
-        let peak_mb = usage().ru_maxrss * 1024 / 1_000_000;
+fn main() -> Result<Targets, Box<dyn std::error::Error>> {
+    let mut targets = Targets::default();
+    match &Vec::from_iter(std::env::args().skip(1))[..] {
+        [job, file, trace] if job == IMPORT => _ = import(&[PathBuf::from(file)], trace.as_ref())?,
+        [job, file, _] if job == PARSE => {
+            let input = BufReader::with_capacity(1 << 16, File::open(file)?);
+            serde_json::from_reader::<_, IgnoredAny>(input)?;
+        }
+        _ => {
+            measure(&mut targets, "operators", 0)?;
+            measure(&mut targets, "with frames", 12)?;
+        }
+    }
+    Ok(targets)
+}
+
+fn measure(
+    targets: &mut Targets,
+    shape: &str,
+    frames: u64,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let (folder, program) = (tempfile::tempdir()?, std::env::current_exe()?);
+    let (file, trace) = (folder.path().join("trace.json"), folder.path().join("trace"));
+    let launches = write_trace(&file, frames)?;
+    let job = |job| Cost::of(Command::new(&program).arg(job).arg(&file).arg(&trace));
+    let mut rounds = Vec::new();
+    for _ in 0..3 {
+        rounds.push([job(IMPORT), job(PARSE)]);
         assert_eq!(Trace::open(&trace)?.rows(KERNELS), launches);
-        let input = BufReader::with_capacity(1 << 16, File::open(&file)?);
-        let (_, peer_s) = time(|| _ = serde_json::from_reader::<_, IgnoredAny>(input).unwrap());
-        println!(
-            "{shape:<10}  {:.0} MB/s ({:.0} MB/s of CPU time) in {peak_mb} MB, \
-             {:.2} times the CPU time of serde_json",
-            megabytes / wall_s,
-            megabytes / cpu_s,
-            cpu_s / peer_s
-        );
+        fs::remove_dir_all(&trace)?;
     }
+    let megabytes = fs::metadata(&file)?.len() as f64 / 1e6;
+    let each = |figure: fn(&[Cost; 2]) -> f64| rounds.iter().map(figure);
+    let speeds = each(|[ours, _]| ours.seconds).map(|seconds| megabytes / seconds);
+    targets.at_least(&format!("{shape}, MB a second"), speeds, 100.0);
+    targets.at_most(&format!("{shape}, peak MB"), each(|[ours, _]| ours.peak_mb), 256.0);
+    targets.show(&format!("{shape}, against serde_json"), each(|[a, b]| a.seconds / b.seconds));
     Ok(())
-}
-
-fn usage() -> libc::rusage {
-    let mut usage = MaybeUninit::zeroed();
-    // SAFETY: the pointer is to a live local, and zeros are a valid `rusage`.
-    unsafe {
-        libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr());
-        usage.assume_init()
-    }
-}
-
-/// Seconds on the wall and on the CPU.
-fn time(work: impl FnOnce()) -> (f64, f64) {
-    let seconds = |it: libc::timeval| it.tv_sec as f64 + it.tv_usec as f64 / 1e6;
-    let cpu_s = |usage: libc::rusage| seconds(usage.ru_utime) + seconds(usage.ru_stime);
-    let (start, before) = (Instant::now(), usage());
-    work();
-    (start.elapsed().as_secs_f64(), cpu_s(usage()) - cpu_s(before))
 }
 
 /// Writes events as PyTorch lays them out, kind after kind. Each launch has three operators around

@@ -3,14 +3,13 @@
 //! Each rank has its own recorder's parts, as under `srun`. It runs 100 steps of 400 kernels with
 //! their calls, and of 20 all-reduces: half within its host of eight ranks, and half among all.
 
-use std::mem::MaybeUninit;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use wavetap_testbed::bench::{Cost, Targets, bytes_in};
 use wavetap_testbed::stdout_of;
 use wavetap_trace::schema::{self, ApiCallRow, CollectiveRow, KernelRow, MarkerRow, ProcessRow};
 use wavetap_trace::{Batch, Names, PartId, Row, layout};
@@ -26,18 +25,19 @@ const STRAGGLER: i64 = 777;
 /// so the parent must stay small.
 const WRITE: &str = "--write";
 
-fn main() -> Result<()> {
+fn main() -> Result<Targets> {
+    let mut targets = Targets::default();
     if let [flag, path] = &env::args().skip(1).collect::<Vec<_>>()[..]
         && flag == WRITE
     {
         layout::create(path.as_ref())?;
-        return (0..RANKS).try_for_each(|rank| write_rank(path.as_ref(), rank));
+        return (0..RANKS).try_for_each(|rank| write_rank(path.as_ref(), rank)).map(|()| targets);
     }
     let folder = tempfile::tempdir()?;
     let [trace, out, cut] = ["job", "report.json", "cut"].map(|name| folder.path().join(name));
     stdout_of(Command::new(env::current_exe()?).arg(WRITE).arg(&trace));
 
-    let (seconds, megabytes) = measure(&["report", "--format=json"], &trace, &out)?;
+    let costs = [(); 3].map(|()| wavetap(&["report", "--format=json"], &trace, &out));
     let report: Value = serde_json::from_slice(&fs::read(&out)?)?;
     let stragglers = report["stragglers"].as_array().context("the report has no stragglers")?;
     ensure!(matches!(&stragglers[..], [only] if only["rank"] == STRAGGLER), "{stragglers:?}");
@@ -47,32 +47,18 @@ fn main() -> Result<()> {
         let error_ns = clock["offset_ns"].as_i64().map(|it| (it + skew_ns(host)).abs());
         ensure!(error_ns <= clock["uncertainty_ns"].as_i64(), "{clock}");
     }
-    let files = schema::TABLES.iter().flat_map(|it| fs::read_dir(trace.join(it.name))).flatten();
-    let bytes: u64 = files.flatten().flat_map(|it| it.metadata()).map(|it| it.len()).sum();
-    println!("{RANKS} ranks, {} records, {} MB", report["records"], bytes / 1_000_000);
-    measure(&["merge", "--ranks=777"], &trace, &cut)?;
-    ensure!(seconds <= 30.0 && megabytes <= 1000, "the report's target is 30 s and 1 GB");
-    Ok(())
+    println!("{RANKS} ranks, {} records, {} MB", report["records"], bytes_in(&trace) / 1_000_000);
+    targets.at_most("report, seconds", costs.iter().map(|cost| cost.seconds), 30.0);
+    targets.show("report, seconds of CPU", costs.iter().map(|cost| cost.cpu_seconds));
+    targets.at_most("report, MB", costs.iter().map(|cost| cost.peak_mb), 1000.0);
+    let merge = wavetap(&["merge", "--ranks=777"], &trace, &cut);
+    targets.show("cutting out one rank, seconds", [merge.seconds]);
+    Ok(targets)
 }
 
-/// Prints and gives the wall time and the peak memory.
-fn measure(arguments: &[&str], trace: &Path, out: &Path) -> Result<(f64, i64)> {
+fn wavetap(arguments: &[&str], trace: &Path, out: &Path) -> Cost {
     let mut wavetap = Command::new(env!("CARGO_BIN_EXE_wavetap"));
-    wavetap.args(arguments).arg(trace).arg("-o").arg(out).stderr(Stdio::null());
-    let (start, pid) = (Instant::now(), wavetap.spawn()?.id() as i32);
-    let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::zeroed());
-    // SAFETY: both pointers are to live locals, and zeros are a valid `rusage`.
-    let (reaped, usage) =
-        unsafe { (libc::wait4(pid, &mut status, 0, usage.as_mut_ptr()), usage.assume_init()) };
-    ensure!(reaped == pid && status == 0, "{wavetap:?} failed");
-    let (seconds, megabytes) = (start.elapsed().as_secs_f64(), usage.ru_maxrss * 1024 / 1_000_000);
-    let cpu = [usage.ru_utime, usage.ru_stime].map(|it| it.tv_sec as f64 + it.tv_usec as f64 / 1e6);
-    println!(
-        "{}: {seconds:.1} s ({:.1} s of CPU) in {megabytes} MB",
-        arguments.join(" "),
-        cpu[0] + cpu[1]
-    );
-    Ok((seconds, megabytes))
+    Cost::of(wavetap.args(arguments).arg(trace).arg("-o").arg(out).stderr(Stdio::null()))
 }
 
 fn skew_ns(host: i64) -> i64 {

@@ -1,17 +1,18 @@
-//! Times `report` on traces shaped like a training loop, beside DuckDB.
+//! Times `report` on traces shaped like a training loop, beside DuckDB, and sees how it and `export`
+//! grow from 10 to 100 million records.
 
-use std::mem::MaybeUninit;
 use std::path::Path;
-use std::process::Command;
-use std::time::Instant;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use wavetap_testbed::bench::{Cost, Targets};
 use wavetap_testbed::{needs, stdout_of};
 use wavetap_trace::TraceWriter;
 use wavetap_trace::schema::{ApiCallRow, KernelRow, MarkerRow};
 
+const RECORDS: [u64; 2] = [10_000_000, 100_000_000];
 const KERNEL_NAMES: i64 = 60;
 const LAUNCHES_PER_STEP: i64 = 500;
 
@@ -19,78 +20,101 @@ const LAUNCHES_PER_STEP: i64 = 500;
 /// so the parent must stay small.
 const WRITE: &str = "--write";
 
-/// Prints the seconds that the statistics took, without Python's start-up, and the kernels' total.
+/// Prints the kernels' total, the device's busy time, and the seconds that the statistics by name
+/// and that time took, without Python's start-up. `report` gives both, and much else.
 const DUCKDB: &str = "
 import sys, time, duckdb
 duckdb.execute('set enable_progress_bar = false')
 start = time.perf_counter()
 for table in ('markers', 'api_calls', 'kernels'):
+    parts = [f'{sys.argv[1]}/{table}/*.parquet']
     rows = duckdb.execute('''
         select sum(ns), count(ns), min(ns), max(ns), stddev_samp(ns), quantile_disc(ns, [0.5, 0.99])
         from (select name, end_ns - start_ns as ns from read_parquet(?)) group by name
-    ''', [f'{sys.argv[1]}/{table}/*.parquet']).fetchall()
-print(time.perf_counter() - start, sum(row[0] for row in rows))
+    ''', parts).fetchall()
+by_name = time.perf_counter()
+[(busy_ns,)] = duckdb.execute('''
+    select sum(greatest(0, end_ns - greatest(start_ns, before_ns)))
+    from (select start_ns, end_ns, max(end_ns) over earlier as before_ns from read_parquet(?)
+        window earlier as (order by start_ns rows between unbounded preceding and 1 preceding))
+''', parts).fetchall()
+print(sum(row[0] for row in rows), busy_ns, by_name - start, time.perf_counter() - start)
 ";
 
-fn main() -> Result<()> {
+fn main() -> Result<Targets> {
+    let mut targets = Targets::default();
     if let [flag, path, records] = &env::args().skip(1).collect::<Vec<_>>()[..]
         && flag == WRITE
     {
-        return write_trace(Path::new(path), records.parse()?);
+        return write_trace(Path::new(path), records.parse()?).map(|()| targets);
     }
+    let folder = tempfile::tempdir()?;
+    let [small, large] = RECORDS.map(|records| folder.path().join(records.to_string()));
+    for (trace, records) in [&small, &large].into_iter().zip(RECORDS) {
+        stdout_of(Command::new(env::current_exe()?).arg(WRITE).arg(trace).arg(records.to_string()));
+    }
+    let out = folder.path().join("out");
+    let round = |_| Ok([race(&small, RECORDS[0], &out)?, race(&large, RECORDS[1], &out)?]);
+    let rounds = (0..5).map(round).collect::<Result<Vec<_>>>()?;
+    let at = |size: usize| rounds.iter().map(move |round| &round[size]);
+    let against =
+        |size, query: usize| at(size).map(move |(ours, theirs)| ours.seconds / theirs[query]);
+    targets.show("10 million, seconds", at(0).map(|(ours, _)| ours.seconds));
+    targets.show("10 million, MB", at(0).map(|(ours, _)| ours.peak_mb));
+    targets.at_most("100 million, seconds", at(1).map(|(ours, _)| ours.seconds), 10.0);
+    targets.at_most("100 million, MB", at(1).map(|(ours, _)| ours.peak_mb), 512.0);
+    targets.show("100 million, against DuckDB's statistics by name", against(1, 0));
+    targets.at_most("100 million, against those and the busy time", against(1, 1), 1.0);
+    growth(&mut targets, "report", Vec::from_iter(rounds.iter().map(|it| [&it[0].0, &it[1].0])));
+
+    let export = |trace| wavetap(&["export", "--format=perfetto"], trace, Path::new("/dev/null"));
+    let exports = [&small, &large].map(|trace| export(trace));
+    growth(&mut targets, "export", vec![exports.each_ref()]);
+    time_the_page(&mut targets, &small, &folder.path().join("report.html"))?;
+    Ok(targets)
+}
+
+fn wavetap(arguments: &[&str], trace: &Path, out: &Path) -> Cost {
+    let mut wavetap = Command::new(env!("CARGO_BIN_EXE_wavetap"));
+    Cost::of(wavetap.args(arguments).arg(trace).arg("-o").arg(out).stderr(Stdio::null()))
+}
+
+/// The cost of a report, and DuckDB's seconds. The two must agree.
+fn race(trace: &Path, records: u64, out: &Path) -> Result<(Cost, [f64; 2])> {
     let python = env::var_os("WAVETAP_TEST_PYTHON").context(
         "WAVETAP_TEST_PYTHON must name a Python with duckdb; `cargo xtask bench` sets it",
     )?;
-    let mut is_page_light = false;
-    for records in ["400000", "2000000", "10000000"] {
-        let folder = tempfile::tempdir()?;
-        let (trace, out) = (folder.path().join("loop.wavetap"), folder.path().join("out"));
-        stdout_of(Command::new(env::current_exe()?).arg(WRITE).arg(&trace).arg(records));
+    let ours = wavetap(&["report", "--format=json"], trace, out);
+    let theirs = Cost::of(Command::new(python).args(["-c", DUCKDB]).arg(trace));
+    let answer: Value = serde_json::from_slice(&fs::read(out)?)?;
+    let kernels = answer["kernels"].as_array().context("the report has no kernels")?;
+    let total_ns: u64 = kernels.iter().filter_map(|group| group["total_ns"].as_u64()).sum();
+    ensure!(total_ns as f64 == theirs.number(0), "the kernels' totals differ");
+    ensure!(answer["devices"][0]["busy_ns"] == theirs.number(1) as u64, "the busy times differ");
+    let markers = records / 2 / LAUNCHES_PER_STEP as u64;
+    ensure!(answer["records"] == records + markers, "the report lacks records");
+    Ok((ours, [theirs.number(2), theirs.number(3)]))
+}
 
-        let report = measure(["report", "--format=json"], &trace, &out)?;
-        let answer: Value = serde_json::from_slice(&fs::read(&out)?)?;
-        let kernels = answer["kernels"].as_array().context("the report has no kernels")?;
-        let total_ns: u64 = kernels.iter().filter_map(|group| group["total_ns"].as_u64()).sum();
-        let reference = stdout_of(Command::new(&python).args(["-c", DUCKDB]).arg(&trace));
-        let (seconds, expected) =
-            reference.trim().split_once(' ').context("DuckDB said nothing")?;
-        ensure!(total_ns.to_string() == expected, "the kernels' totals differ");
+fn growth(targets: &mut Targets, command: &str, rounds: Vec<[&Cost; 2]>) {
+    let times = rounds.iter().map(|[small, large]| large.seconds / small.seconds);
+    targets.at_most(&format!("{command}, 100 against 10 million, time"), times, 11.0);
+    let peaks = rounds.iter().map(|[small, large]| large.peak_mb / small.peak_mb);
+    targets.at_most(&format!("{command}, 100 against 10 million, memory"), peaks, 1.5);
+}
 
-        let seconds = seconds.parse::<f64>()?;
-        println!("{records:>8} records  report {report}  DuckDB {seconds:.2} s");
-        is_page_light = time_the_page(&trace, &folder.path().join("report.html"))?;
+fn time_the_page(targets: &mut Targets, trace: &Path, page: &Path) -> Result<()> {
+    let made = wavetap(&["report", "--format=html"], trace, page);
+    targets.show("the page of 10 million, seconds to make", [made.seconds]);
+    targets.at_most("its MB", [fs::metadata(page)?.len() as f64 / 1e6], 5.0);
+    let browser = needs::browser().context("the page needs Chromium")?;
+    let visits = [(); 3].map(|()| browser.visit(page, &[]));
+    for seen in &visits {
+        ensure!(seen["errors"] == Value::Array(Vec::new()), "the page failed: {}", seen["errors"]);
     }
-    ensure!(is_page_light, "the largest page's targets are 5 MB and 2 s");
+    let seconds = visits.map(|seen| seen["seconds"].as_f64().unwrap_or(f64::INFINITY));
+    targets.at_most("seconds to draw", seconds, 2.0);
     Ok(())
-}
-
-/// Gives whether it meets its targets.
-fn time_the_page(trace: &Path, page: &Path) -> Result<bool> {
-    let made = measure(["report", "--format=html"], trace, page)?;
-    let seen = needs::browser().context("the page needs Chromium")?.visit(page, &[]);
-    let megabytes = fs::metadata(page)?.len() as f64 / 1e6;
-    let seconds = seen["seconds"].as_f64().unwrap_or(f64::INFINITY);
-    println!("{:18}html {made}, a page of {megabytes:.2} MB that draws in {seconds:.2} s", "");
-    ensure!(seen["errors"] == Value::Array(Vec::new()), "the page failed: {}", seen["errors"]);
-    Ok(megabytes < 5.0 && seconds <= 2.0)
-}
-
-/// The wall time and the peak memory of the middle one of three runs.
-fn measure(arguments: [&str; 2], trace: &Path, out: &Path) -> Result<String> {
-    let mut runs = Vec::new();
-    for _ in 0..3 {
-        let mut wavetap = Command::new(env!("CARGO_BIN_EXE_wavetap"));
-        let start = Instant::now();
-        let pid = wavetap.args(arguments).arg(trace).arg("-o").arg(out).spawn()?.id() as i32;
-        let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::zeroed());
-        // SAFETY: both pointers are to live locals, and zeros are a valid `rusage`.
-        let (reaped, usage) =
-            unsafe { (libc::wait4(pid, &mut status, 0, usage.as_mut_ptr()), usage.assume_init()) };
-        ensure!(reaped == pid && status == 0, "{wavetap:?} failed");
-        runs.push((start.elapsed(), usage.ru_maxrss * 1024 / 1_000_000));
-    }
-    runs.sort();
-    Ok(format!("{:.2} s in {} MB", runs[1].0.as_secs_f64(), runs[1].1))
 }
 
 fn write_trace(path: &Path, records: i64) -> Result<()> {

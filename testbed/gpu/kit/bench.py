@@ -11,13 +11,17 @@ from .check import Check
 from .process import POLL_S, Command, Failure
 from .recording import Trace
 from .server import Server
-from .turns import Plan, Runner, ratio, take_turns
+from .turns import Plan, Runner, added, ratio, take_turns
 
-STORM = Plan(rounds=13, timed_steps=1, untimed_steps=0, warm_up_steps=1)
+STORM = Plan(rounds=21, timed_steps=1, untimed_steps=0, warm_up_steps=1)
 TRAINING = Plan(rounds=25, timed_steps=4, untimed_steps=1, warm_up_steps=5)
 
-OVER_FLOOR_LIMIT = 1.05
+OVER_FLOOR_LIMIT = 1.02
 FOOTPRINT_STEPS = 300
+
+WINDOW = Plan(rounds=4, timed_steps=4, untimed_steps=1, warm_up_steps=1)
+WINDOW_PROCESSES = 5
+WINDOW_DELAY_S = 35
 
 
 def bench_storm(check: Check) -> None:
@@ -33,13 +37,55 @@ def bench_training(check: Check) -> None:
         Runner("torch.profiler", check.serve([*toolkit.TRAINING, "--torch-profiler", file]))
         for file in files
     ]
+    trees = [check.new_path(".hatchet") for _ in range(3)]
+    peers += [Runner("Proton", check.serve([*toolkit.TRAINING, "--proton", it])) for it in trees]
     runners, kernels = _race(check, toolkit.TRAINING, TRAINING, peers)
     for peer in ("nsys", "torch.profiler"):
+        if share := added(runners, "wavetap", peer, "untraced"):
+            check.note(f"of what {peer} adds, wavetap adds {share}")
+            check.note(f"  and the floor {added(runners, 'floor', peer, 'untraced')}")
+            check.at_most(f"wavetap's share of what {peer} adds", share.median, 0.5)
+    for tree in trees:
+        check.expect("gemm" in tree.read_text(), "Proton saw no kernels")
+    for peer in ("Proton", "nsys", "torch.profiler"):
         against = ratio(runners, "wavetap", peer)
         check.note(f"wavetap / {peer}: {against}")
         check.expect(against and against.median < 1, f"wavetap did not beat {peer}")
     theirs = {len(json.loads(file.read_text())) for file in files}
     check.equal("kernels per trace, against torch.profiler's", set(kernels), theirs)
+
+
+def bench_window(check: Check) -> None:
+    """The race begins after the first window, so that CUPTI's hooks have been on, and goes on past
+    the second. Windows are rare, so it compares the sums of all rounds and not their median."""
+    check.timeout_s = toolkit.TRAINING_TIMEOUT_S
+    traces = [Trace(check) for _ in range(WINDOW_PROCESSES)]
+    options = ["--delay", f"{WINDOW_DELAY_S}s", "--window", "1s/60s"]
+    first_ends = time.monotonic() + WINDOW_DELAY_S + 2
+    runners = []
+    for trace in traces:
+        runners.append(Runner("window", check.serve([*trace.recorder(*options), *toolkit.TRAINING])))
+        runners.append(Runner("untraced", check.serve(toolkit.TRAINING)))
+        runners.append(Runner("untraced again", check.serve(toolkit.TRAINING)))
+    while time.monotonic() < first_ends:
+        for runner in runners:
+            runner.server.run(1)
+    while time.monotonic() < first_ends + 60:
+        runners = take_turns(check, runners, WINDOW)
+
+    def total_s(contender: str) -> float:
+        return sum(sum(runner.seconds) for runner in runners if runner.contender == contender)
+
+    for contender in ("untraced again", "window"):
+        overall = total_s(contender) / total_s("untraced")
+        by_round = ratio(runners, contender, "untraced")
+        check.note(f"{contender} / untraced: {overall:.3f} in all, by round {by_round}")
+    check.at_most("window / untraced", overall, 1.02)
+    _finish(check, runners)
+    for trace in traces:
+        trace.expect_complete()
+        check.equal("windows", trace.count("recording_spans"), 2)
+        check.expect(trace.launches("kernels"), "the windows have no kernels")
 
 
 def _race(
@@ -129,7 +175,7 @@ def bench_footprint(check: Check) -> None:
         )
         check.expect(trace.count("kernels") > FOOTPRINT_STEPS, "the trace has hardly any kernels")
         check.at_most("seconds to the summary", summary_s, 0.5)
-        check.at_most("bytes a record", size / records, 16)
+        check.at_most("bytes a record", size / records, 12)
         check.at_most("MB above the floor", peak_mb - floor_mb, 64)
 
 

@@ -86,6 +86,13 @@ def ratio(runners: list[Runner], contender: str, reference: str) -> Ratio | None
     return Ratio(*statistics.quantiles(ratios, n=4, method="inclusive"))
 
 
+def added(runners: list[Runner], contender: str, peer: str, base: str) -> Ratio | None:
+    """What `contender` adds to `base`, as a share of what `peer` adds."""
+    rounds = zip(*(_per_round(runners, name) for name in (contender, peer, base)), strict=False)
+    shares = [(ours - bare) / (theirs - bare) for ours, theirs, bare in rounds]
+    return Ratio(*statistics.quantiles(shares, n=4, method="inclusive")) if shares else None
+
+
 def _per_round(runners: list[Runner], contender: str) -> list[float]:
     processes = [runner.seconds for runner in runners if runner.contender == contender]
     return [statistics.median(seconds) for seconds in zip(*processes, strict=True)]

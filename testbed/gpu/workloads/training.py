@@ -70,10 +70,19 @@ def main() -> None:
         metavar="FILE",
         help="run under torch.profiler, and write its kernels' names in order as JSON",
     )
+    parser.add_argument("--proton", type=Path, metavar="FILE", help="run under Triton's Proton")
     parser.add_argument("--cpu-activity", action="store_true", help="profile operators too")
     parser.add_argument("--graph", action="store_true", help="replay the step as a CUDA graph")
     parser.add_argument("channel")
     arguments = parser.parse_args()
+    if arguments.proton is not None:
+        from triton import profiler as proton
+
+        step = make_step()
+        proton.start(str(arguments.proton.with_suffix("")))
+        serve(arguments.channel, step)
+        proton.finalize()
+        return
     if arguments.torch_profiler is None:
         serve(arguments.channel, make_step(arguments.graph))
         return

@@ -13,6 +13,7 @@
 //! The helpers panic when a program fails, with all that it printed.
 
 mod amd;
+pub mod bench;
 mod browser;
 mod cargo;
 mod cc;
