@@ -87,7 +87,6 @@ impl Analysis {
         let Measures { records, extent, mut groups, devices, stores, series, loose_ends, gathered } =
             measures;
         let (clocks, recording) = (&Clocks::of(trace)?, Recording::of(trace)?);
-        let coverage = recording.coverage();
         let lives = recording.processes.iter().flat_map(|process| {
             let times = process.start_ns.into_iter().chain(process.end_ns);
             times.map(|time| time.saturating_add(clocks.offset_ns(&process.host)))
@@ -109,9 +108,9 @@ impl Analysis {
             bytes: trace.bytes(),
             start_ns: extent.map(|(first, _)| first),
             duration_ns: extent.map(|(first, last)| last.abs_diff(first)),
-            coverage,
+            coverage: recording.coverage(),
             loose_ends,
-            ranks: Ranks::in_view_of(gathered, &verdict, coverage.paused_ns, clocks),
+            ranks: Ranks::in_view_of(gathered, &verdict, &recording, clocks),
             verdict,
             devices,
             stores,

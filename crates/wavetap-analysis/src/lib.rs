@@ -38,7 +38,7 @@ pub use row::{Row, Text, for_each_row};
 pub use statistics::Statistics;
 pub use tally::{Group, Kind};
 pub use usage::Usage;
-pub use verdict::{CUT_EVENTS, Loss, Omission, Verdict};
+pub use verdict::{CUT_EVENTS, Loss, Omission, PAUSED_ALLOCATIONS, Verdict};
 
 /// A failure to analyse a trace.
 #[derive(Debug, thiserror::Error)]

@@ -9,12 +9,12 @@ use std::io::{self, Read, Write};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wavetap_trace::Trace;
-use wavetap_trace::schema::{ALLOCATIONS, PROCESSES};
+use wavetap_trace::schema::{ALLOCATIONS, PROCESSES, RECORDING_SPANS};
 
 use crate::explain::without_step_number;
 use crate::numbering::Numbering;
 use crate::sorter::{Sorted, Sorter, Spill, read_step, write_step};
-use crate::{Error, Text, for_each_row};
+use crate::{Error, PAUSED_ALLOCATIONS, Text, Verdict, for_each_row};
 
 const SORT_BUDGET_BYTES: usize = 32 << 20;
 /// The slices of a pool's time.
@@ -106,7 +106,7 @@ pub struct Origin {
 const ALLOCATE: i64 = 0;
 const FREE: i64 = 1;
 const FAIL: i64 = 2;
-/// The process ended, and the driver took back all that it had.
+/// The process ended, and the driver took back all that it had; or its window ended.
 const EXIT: i64 = 3;
 
 /// At one time, the order of the rows holds.
@@ -278,18 +278,22 @@ fn read(trace: &Trace) -> Result<Ledger, Error> {
             Change { time_ns, row: rows, operation, pool, process, address, bytes, origin };
         Ok::<_, Error>(sorter.push(change)?)
     })?;
-    for_each_row(trace, PROCESSES, &["process", "end_ns"], |row| {
-        if let (Some(process), Some(time_ns)) = (row.int("process"), row.int("end_ns")) {
-            sorter.push(Change {
-                time_ns,
-                row: i64::MAX,
-                operation: EXIT,
-                process,
-                ..Change::default()
-            })?;
-        }
-        Ok::<_, Error>(())
-    })?;
+    // A free in a pause would go unseen, and its block look like a leak.
+    let spans = Verdict::of(trace)?.omits(PAUSED_ALLOCATIONS).then_some(RECORDING_SPANS);
+    for table in [PROCESSES].into_iter().chain(spans) {
+        for_each_row(trace, table, &["process", "end_ns"], |row| {
+            if let (Some(process), Some(time_ns)) = (row.int("process"), row.int("end_ns")) {
+                sorter.push(Change {
+                    time_ns,
+                    row: i64::MAX,
+                    operation: EXIT,
+                    process,
+                    ..Change::default()
+                })?;
+            }
+            Ok::<_, Error>(())
+        })?;
+    }
     Ok((pools, origins.values, sorter.finish()?))
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::thread::{self, ScopedJoinHandle};
 
 /// The thread's result. Its panic goes on here.
-pub(crate) fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
@@ -19,16 +19,20 @@ pub(crate) fn both<A, B: Send>(
     })
 }
 
-/// The result of each job, in their order. As many run at once as there are cores.
-pub(crate) fn map<J: Send, T: Send>(jobs: Vec<J>, run: impl Fn(J) -> T + Sync) -> Vec<T> {
+/// Each core adds jobs to a sum of its own, in no fixed order. Gives the sums, or an error.
+pub(crate) fn fold<J: Send, T: Default + Send, E: Send>(
+    jobs: Vec<J>,
+    add: impl Fn(&mut T, J) -> Result<(), E> + Sync,
+) -> Result<Vec<T>, E> {
     let count = thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
-    let jobs = Mutex::new(jobs.into_iter().enumerate());
+    let jobs = Mutex::new(jobs.into_iter());
     let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let work = || Vec::from_iter(std::iter::from_fn(next).map(|(at, job)| (at, run(job))));
-    let mut results: Vec<_> = thread::scope(|scope| {
+    let work = || {
+        let mut sum = T::default();
+        std::iter::from_fn(next).try_for_each(|job| add(&mut sum, job)).map(|()| sum)
+    };
+    thread::scope(|scope| {
         let threads: Vec<_> = (0..count).map(|_| scope.spawn(work)).collect();
-        threads.into_iter().flat_map(joined).collect()
-    });
-    results.sort_by_key(|&(at, _)| at);
-    results.into_iter().map(|(_, result)| result).collect()
+        threads.into_iter().map(joined).collect()
+    })
 }

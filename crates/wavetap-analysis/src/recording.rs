@@ -68,6 +68,14 @@ impl Recording {
         Spans::new(if spans.is_empty() { vec![(i64::MIN, i64::MAX)] } else { spans })
     }
 
+    /// Whether some process was being recorded when the trace ends.
+    pub(crate) fn is_on_at_end(&self) -> bool {
+        let ends: HashMap<_, _> = self.processes.iter().map(|it| (it.id, it.end_ns)).collect();
+        let lasts =
+            |span: &Span| span.end_ns.is_none() || Some(&span.end_ns) == ends.get(&span.process);
+        self.spans.iter().any(lasts)
+    }
+
     /// Of the process that spent the most time outside its spans, among those that have any.
     pub(crate) fn coverage(&self) -> Coverage {
         let lives: HashMap<_, _> = self.processes.iter().map(|it| (it.id, it)).collect();

@@ -19,6 +19,16 @@ impl Spans {
         Self(intervals)
     }
 
+    /// The first start of a span after `time_ns`, or else the greatest time.
+    pub(crate) fn next_start_ns(&self, time_ns: i64) -> i64 {
+        self.0.get(self.0.partition_point(|span| span.0 <= time_ns)).map_or(i64::MAX, |span| span.0)
+    }
+
+    /// The last start of a span up to `time_ns`.
+    pub(crate) fn last_start_ns(&self, time_ns: i64) -> Option<i64> {
+        self.0[..self.0.partition_point(|span| span.0 <= time_ns)].last().map(|span| span.0)
+    }
+
     /// How much of `start_ns..end_ns` lies in the set.
     #[inline]
     pub(crate) fn overlap_ns(&self, start_ns: i64, end_ns: i64) -> u64 {

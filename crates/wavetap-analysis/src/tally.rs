@@ -10,7 +10,7 @@ use wavetap_trace::{Rows, Scan, Texts, Trace};
 use crate::{Clocks, Error, Statistics, Text, parallel};
 
 /// A table is tallied in pieces of about this many rows, on all cores.
-const PIECE_ROWS: u64 = 1 << 23;
+const PIECE_ROWS: u64 = 1 << 21;
 
 /// What a group holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -78,7 +78,7 @@ impl Group {
 
 #[derive(Default)]
 pub(crate) struct Tally {
-    /// In order of first use, by kind. `positions` finds them.
+    /// By kind, in no fixed order. `positions` finds them.
     pub(crate) groups: [Vec<Group>; Kind::ALL.len()],
     positions: HashMap<(Kind, Text), usize>,
     /// The first and last time seen, on the common clock.
@@ -107,17 +107,13 @@ impl Tally {
                 Vec::from_iter(["host", name, "start_ns", "end_ns"].into_iter().chain(detail));
             trace.scan(table, &columns).split(PIECE_ROWS).into_iter().map(move |scan| (kind, scan))
         });
+        let add = |tally: &mut Self, (kind, scan)| tally.add(scan, kind, clocks);
         let mut all = Self::default();
-        for piece in
-            parallel::map(pieces.collect(), |(kind, scan)| Self::of_piece(scan, kind, clocks))
-        {
-            all.merge(piece?);
-        }
+        parallel::fold(pieces.collect(), add)?.into_iter().for_each(|tally| all.merge(tally));
         Ok(all)
     }
 
-    fn of_piece(scan: Scan, kind: Kind, clocks: &Clocks) -> Result<Self, Error> {
-        let mut tally = Self::default();
+    fn add(&mut self, scan: Scan, kind: Kind, clocks: &Clocks) -> Result<(), Error> {
         for rows in scan {
             let rows = rows?;
             let (hosts, mut first) = (rows.texts(HOST), 0);
@@ -132,11 +128,11 @@ impl Tally {
                 let shifted = |time_ns: i64| time_ns.saturating_add(offset_ns);
                 let extent =
                     extent(&rows, run).map(|(first, last)| (shifted(first), shifted(last)));
-                tally.extent = hull(tally.extent, extent);
+                self.extent = hull(self.extent, extent);
             }
-            tally.add_durations(&rows, kind);
+            self.add_durations(&rows, kind);
         }
-        Ok(tally)
+        Ok(())
     }
 
     fn merge(&mut self, other: Self) {

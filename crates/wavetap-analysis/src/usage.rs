@@ -11,7 +11,7 @@ pub struct Usage {
     pub busy_ns: u64,
     /// Nothing ran, and recording was on.
     pub idle_ns: u64,
-    /// Nothing is known to have run, but recording was off.
+    /// Nothing is known to have run, but recording was off, or had gone on since the last work.
     pub unrecorded_ns: u64,
 }
 
@@ -46,7 +46,11 @@ mod tests {
         let last = work.iter().map(|work| work.1).max().unwrap_or(0);
         let mut usage = Usage::default();
         for at in first..last {
-            match (holds(work, at), holds(spans, at)) {
+            let before = work.iter().map(|work| work.1).filter(|&end| end <= at).max();
+            let next = work.iter().map(|work| work.0).filter(|&start| start > at).min();
+            let resumes = |&at: &i64| holds(spans, at) && !holds(spans, at - 1);
+            let resumed = before.zip(next).and_then(|(from, to)| (from + 1..=to).rfind(resumes));
+            match (holds(work, at), holds(spans, at) && resumed.is_none_or(|it| at < it)) {
                 (true, _) => usage.busy_ns += 1,
                 (false, true) => usage.idle_ns += 1,
                 (false, false) => usage.unrecorded_ns += 1,

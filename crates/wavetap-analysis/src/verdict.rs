@@ -11,6 +11,9 @@ use crate::row::{Text, for_each_row};
 /// The kind of omission that a trace has if it was cut to a window.
 pub const CUT_EVENTS: &str = "the events outside a window";
 
+/// The kind of omission that a trace of `record --window` has.
+pub const PAUSED_ALLOCATIONS: &str = "allocations and frees between windows";
+
 /// What is missing from a trace.
 #[derive(Debug)]
 pub struct Verdict {
@@ -92,6 +95,11 @@ impl Verdict {
             }
         }));
         Ok(Self { losses, omissions, journal: trace.journal() })
+    }
+
+    /// Whether something of this kind was left out on purpose.
+    pub fn omits(&self, kind: &str) -> bool {
+        self.omissions.iter().any(|omission| omission.kind.as_deref() == Some(kind))
     }
 
     /// Pauses, omissions and unfinished rows are no loss.

@@ -5,11 +5,12 @@
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use wavetap_testbed::bench::{Cost, Targets, bytes_in};
+use wavetap_journal::{CHUNK_BYTES, Reader};
+use wavetap_testbed::bench::{Cost, Spread, Targets, bytes_in};
 use wavetap_testbed::{built, needs, repository, stdout_of};
 use wavetap_trace::Trace;
 use wavetap_trace::schema::MARKERS;
@@ -89,16 +90,16 @@ fn steadily(targets: &mut Targets, folder: &Path) -> Result<()> {
     targets.at_most("100 against 10 million, memory", [large.peak_mb / small.peak_mb], 1.5);
 
     let journal = trace.join("_journal/0/journal");
-    let (journal_mb, long) = thread::scope(|scope| {
-        let (long, start) = (scope.spawn(|| run(30)), Instant::now());
-        let sizes = [15, 29].map(|second| {
-            thread::sleep(Duration::from_secs(second).saturating_sub(start.elapsed()));
-            journal.metadata().map(|file| file.len() as f64 / 1e6)
-        });
-        (sizes, long.join().expect("it ran"))
+    let (samples, long) = thread::scope(|scope| {
+        let long = scope.spawn(|| run(30));
+        let sample = |_| {
+            thread::sleep(Duration::from_millis(100));
+            let chunks = Reader::inspect(&journal)?.chunks().len();
+            Ok([chunks * CHUNK_BYTES, journal.metadata()?.len() as usize].map(|it| it as f64 / 1e6))
+        };
+        ((0..280).map(sample).collect::<Result<Vec<_>>>(), long.join().expect("it ran"))
     });
-    let ((cost, bytes), [halfway, late]) = (long?, journal_mb);
-    let (halfway, late) = (halfway?, late?);
+    let ((cost, bytes), samples) = (long?, samples?);
     let rate = 30.0 * STEADY_RATE as f64 / cost.number(1);
     targets.at_least("million ranges a second for 30 s", [rate / 1e6], 9.99);
     let busy_seconds = cost.cpu_seconds - cost.number(1);
@@ -106,9 +107,12 @@ fn steadily(targets: &mut Targets, folder: &Path) -> Result<()> {
         "ns of CPU a range, to collect and sum up",
         [busy_seconds * 1e9 / 30.0 / STEADY_RATE as f64],
     );
-    targets.show("the journal's MB after 29 s", [late]);
-    // One stall of the collector leaves the file larger. Falling behind would double it.
-    targets.at_most("against that after 15 s", [late / halfway], 1.25);
+    let [early, late] = [&samples[10..100], &samples[190..]]
+        .map(|third| Spread::from_iter(third.iter().map(|[in_use, _]| *in_use)));
+    println!("the journal's MB in use: {early} in the first third, {late} in the last");
+    targets.at_most("the last against the first", [late.median() / early.median()], 1.25);
+    // The file keeps the size that the collector's longest stall gave it.
+    targets.show("its file's MB at the end", samples.last().map(|[_, file]| *file));
     targets.at_most("bytes a range", [bytes], 4.0);
     Ok(())
 }

@@ -45,14 +45,14 @@ def bench_training(check: Check) -> None:
             check.note(f"of what {peer} adds, wavetap adds {share}")
             check.note(f"  and the floor {added(runners, 'floor', peer, 'untraced')}")
             check.at_most(f"wavetap's share of what {peer} adds", share.median, 0.5)
-    for tree in trees:
-        check.expect("gemm" in tree.read_text(), "Proton saw no kernels")
     for peer in ("Proton", "nsys", "torch.profiler"):
         against = ratio(runners, "wavetap", peer)
         check.note(f"wavetap / {peer}: {against}")
         check.expect(against and against.median < 1, f"wavetap did not beat {peer}")
     theirs = {len(json.loads(file.read_text())) for file in files}
     check.equal("kernels per trace, against torch.profiler's", set(kernels), theirs)
+    for tree in trees:
+        check.expect("gemm" in tree.read_text(), "Proton saw no kernels")
 
 
 def bench_window(check: Check) -> None:
@@ -64,7 +64,9 @@ def bench_window(check: Check) -> None:
     first_ends = time.monotonic() + WINDOW_DELAY_S + 2
     runners = []
     for trace in traces:
-        runners.append(Runner("window", check.serve([*trace.recorder(*options), *toolkit.TRAINING])))
+        runners.append(
+            Runner("window", check.serve([*trace.recorder(*options), *toolkit.TRAINING]))
+        )
         runners.append(Runner("untraced", check.serve(toolkit.TRAINING)))
         runners.append(Runner("untraced again", check.serve(toolkit.TRAINING)))
     while time.monotonic() < first_ends:

@@ -14,7 +14,7 @@ use wavetap_trace::schema::{API_CALLS, COPIES, KERNELS, MARKERS, RUNTIME_INITS};
 use super::estimate::{Estimate, Noise};
 use crate::explain::{Breakdown, Cause, Explanation, Step, StepSource, Steps, without_step_number};
 use crate::row::collect;
-use crate::{Analysis, Clocks, Error, Kind, Statistics, Text, for_each_row};
+use crate::{Analysis, Clocks, Coverage, Error, Kind, Statistics, Text, for_each_row};
 
 const MAX_BATCHES: usize = 20;
 
@@ -26,6 +26,7 @@ pub(super) const KINDS: [Kind; 4] = [Kind::Kernel, Kind::Copy, Kind::Call, Kind:
 pub struct Run {
     pub(super) name: String,
     pub(super) is_complete: bool,
+    pub(super) coverage: Coverage,
     pub(super) has_counters: bool,
     /// How many of each name did work.
     pub(super) devices: BTreeMap<Text, usize>,
@@ -72,6 +73,7 @@ impl Run {
         Ok(Self {
             name,
             is_complete: analysis.verdict.is_complete(),
+            coverage: analysis.coverage,
             has_counters: analysis.groups(Kind::Kernel).iter().any(|it| it.serialised > Some(0)),
             devices,
             versions,

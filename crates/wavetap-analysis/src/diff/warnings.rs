@@ -10,7 +10,11 @@ pub(super) fn of(sides: [&[Run]; 2]) -> Vec<String> {
     let incomplete = runs().filter(|run| !run.is_complete).map(|run| {
         format!("{} is incomplete, so its totals are too low; `wavetap check` says why.", run.name)
     });
-    let mut warnings: Vec<_> = incomplete.collect();
+    let is_partial = |run: &&Run| run.coverage.spans > 1 || run.stepped.is_none();
+    let paused = runs().filter(|run| run.coverage.paused_ns > 0).filter(is_partial).map(|run| {
+        format!("{} has pauses, so its figures depend on how much was recorded.", run.name)
+    });
+    let mut warnings: Vec<_> = incomplete.chain(paused).collect();
     let mut compare = |what: &str, describe: &dyn Fn(&Run) -> Option<String>| {
         let sides = sides.map(|runs| BTreeSet::from_iter(runs.iter().filter_map(describe)));
         if sides[0].union(&sides[1]).count() > 1 && sides.iter().all(|side| !side.is_empty()) {

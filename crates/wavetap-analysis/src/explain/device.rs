@@ -80,8 +80,10 @@ impl AddAssign for Symptoms {
 #[derive(Debug)]
 pub(super) struct Swept {
     pub(super) timeline: Timeline,
-    /// Of the steps after warm-up, or of all the time if there are no steps.
+    /// Of the steps after warm-up, or of all the time if there are none or it `has_pauses`.
     pub(super) symptoms: Symptoms,
+    /// Recording went on again between its first and its last work.
+    pub(super) has_pauses: bool,
     /// The call whose waiting cost the most idle time.
     pub(super) worst_wait: Text,
     /// Of any of its work.
@@ -118,6 +120,9 @@ pub(super) struct Device {
     timeline: Timeline,
     cutter: Cutter,
     has_begun: bool,
+    has_pauses: bool,
+    /// When recording next goes on, after the start of the latest work.
+    resumes_ns: i64,
     longest_ns: u64,
     /// All time before this has its cause.
     now_ns: i64,
@@ -143,6 +148,8 @@ impl Device {
             timeline: Timeline { host, device, process, ..Timeline::default() },
             cutter,
             has_begun: false,
+            has_pauses: false,
+            resumes_ns: i64::MAX,
             longest_ns: 0,
             now_ns: i64::MIN,
             ends_ns: [i64::MIN; 3],
@@ -158,7 +165,7 @@ impl Device {
         }
     }
 
-    pub(super) fn step_marker(&mut self, process: i64, marker: &Event) {
+    pub(super) fn step_marker(&mut self, process: i64, marker: &Event, recorded: &Spans) {
         let Cutter::Markers { last_end_ns, open_until_ns, .. } = &mut self.cutter else { return };
         if process != self.timeline.process {
             return;
@@ -168,7 +175,10 @@ impl Device {
             if self.pending.len() >= MAX_PENDING_CUTS {
                 self.pending.pop_front();
             }
-            self.pending.push_back(Cut { time_ns: marker.start_ns, begins_step: true });
+            // A step that a pause cut short lacks some of its work.
+            let begins_step = recorded.next_start_ns(marker.start_ns) >= marker.end_ns
+                && recorded.overlap_ns(marker.end_ns - 1, marker.end_ns) > 0;
+            self.pending.push_back(Cut { time_ns: marker.start_ns, begins_step });
         }
         if marker.end_ns == *last_end_ns {
             *open_until_ns = i64::MAX;
@@ -193,7 +203,7 @@ impl Device {
     ) {
         let launched_ns = launch.map_or(work.start_ns, |launch| launch.start_ns);
         if !self.has_begun {
-            self.has_begun = true;
+            (self.has_begun, self.resumes_ns) = (true, recorded.next_start_ns(work.start_ns));
             (self.timeline.start_ns, self.stretch.0.start_ns) = (work.start_ns, work.start_ns);
             (self.now_ns, self.ends_ns) = (work.start_ns, [work.start_ns; 3]);
             // Steps that were over before the device did anything are not its own.
@@ -203,9 +213,10 @@ impl Device {
         }
         let idle_from_ns = self.busy_until_ns().min(work.start_ns);
         self.find_cuts(work, process, launched_ns, idle_from_ns);
+        let is_seam = work.start_ns >= self.resumes_ns && self.resume(work, idle_from_ns, recorded);
         self.run_until(idle_from_ns);
 
-        let gap_ns = work.start_ns.abs_diff(idle_from_ns);
+        let gap_ns = if is_seam { 0 } else { work.start_ns.abs_diff(idle_from_ns) };
         let was_queued = launch.is_none_or(|launch| launch.end_ns < idle_from_ns);
         let mut gap = Gap { gap_ns, sync_ns: 0, launch_ns: 0, was_queued };
         if gap_ns > 0 {
@@ -237,6 +248,28 @@ impl Device {
         *end_ns = work.end_ns.max(*end_ns);
     }
 
+    /// Ends the step at hand in front of the first work after a pause. If the pause ended in the gap
+    /// before that work, spends the gap and says so.
+    #[cold]
+    fn resume(&mut self, work: &Event, idle_from_ns: i64, recorded: &Spans) -> bool {
+        let resumed_ns = recorded.last_start_ns(work.start_ns).unwrap_or(i64::MIN);
+        (self.has_pauses, self.resumes_ns) = (true, recorded.next_start_ns(work.start_ns));
+        if self.due.is_empty() {
+            // Only a marker shows that the step was over when the pause began.
+            self.in_step &= matches!(self.cutter, Cutter::Markers { .. });
+            self.due.push_back(Cut { time_ns: idle_from_ns, begins_step: false });
+        }
+        if resumed_ns <= idle_from_ns {
+            return false;
+        }
+        self.run_until(idle_from_ns);
+        self.spend(Cause::Host, resumed_ns, Some(recorded));
+        // Work that was launched in the pause has no row, and may have run until now.
+        self.spend(Cause::Host, work.start_ns, Some(&Spans::default()));
+        self.samples.close_gap();
+        true
+    }
+
     pub(super) fn finish(mut self, texts: &[Text]) -> Swept {
         self.timeline.end_ns = self.busy_until_ns();
         self.run_until(self.timeline.end_ns);
@@ -254,7 +287,8 @@ impl Device {
                 idle_functions: self.samples.finish(texts),
                 ..self.timeline
             },
-            symptoms: symptoms.unwrap_or(self.symptoms),
+            symptoms: symptoms.filter(|_| !self.has_pauses).unwrap_or(self.symptoms),
+            has_pauses: self.has_pauses,
             longest_ns: self.longest_ns,
         }
     }

@@ -220,7 +220,9 @@ impl<'a> Host<'a> {
             Kind::Step | Kind::Sample => {
                 for &position in self.by_process.get(&process).into_iter().flatten() {
                     match event.kind {
-                        Kind::Step => self.devices[position].step_marker(process, event),
+                        Kind::Step => {
+                            self.devices[position].step_marker(process, event, &self.recorded)
+                        }
                         _ if thread.has_called => self.devices[position].sample(event),
                         _ => {}
                     }

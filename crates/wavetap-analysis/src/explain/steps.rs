@@ -23,7 +23,7 @@ pub enum StepSource {
     Kernels,
 }
 
-/// One iteration, as the device saw it. It ends where the next begins.
+/// One iteration, as the device saw it. It ends where the next begins, or at a pause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
     /// From 0, warm-up included.

@@ -24,6 +24,7 @@ pub use self::offsets::Offset;
 pub use self::roster::Roster;
 pub use self::stalls::{Party, Stall};
 pub use self::traffic::Traffic;
+use crate::recording::Recording;
 use crate::{CUT_EVENTS, Clocks, Verdict};
 
 /// A straggler holds the others up for at least this share of the time that collectives span,
@@ -94,25 +95,37 @@ impl Gathered {
 
 impl Ranks {
     /// As [`of`](Self::of), with what else is known of the trace. Offsets that it holds come first.
-    pub fn in_view_of(
-        gathered: Gathered,
+    pub(crate) fn in_view_of(
+        mut gathered: Gathered,
         verdict: &Verdict,
-        paused_ns: u64,
+        recording: &Recording,
         clocks: &Clocks,
     ) -> Self {
-        let is_cut = verdict.omissions.iter().any(|it| it.kind.as_deref() == Some(CUT_EVENTS));
-        let mut ranks = Self::of(gathered, !is_cut && (paused_ns == 0 || !verdict.is_complete()));
+        let is_cut = verdict.omits(CUT_EVENTS);
+        let paused = Some(recording.coverage()).filter(|it| it.paused_ns > 0);
+        if paused.is_some_and(|it| it.spans > 1) {
+            // They are paired by counting, and each rank's pauses hide others.
+            gathered.communicators.remove(GLOO);
+        }
+        let shows_the_end = paused.is_none() || !verdict.is_complete() && recording.is_on_at_end();
+        let recorded_ns = paused.map_or(u64::MAX, |it| it.recorded_ns);
+        let mut ranks = Self::within(gathered, !is_cut && shows_the_end, recorded_ns);
         ranks.clocks = Some(clocks.refined()).filter(|it| it.len() > 1).unwrap_or(ranks.clocks);
         ranks
     }
 
     /// Concludes from all that was gathered. Unless the trace `shows_the_end` of every rank's
     /// collectives, one that a rank lacks is no sign of a hang.
-    pub fn of(mut gathered: Gathered, shows_the_end: bool) -> Self {
+    pub fn of(gathered: Gathered, shows_the_end: bool) -> Self {
+        Self::within(gathered, shows_the_end, u64::MAX)
+    }
+
+    /// For ranks that were recorded for `recorded_ns` at most.
+    fn within(mut gathered: Gathered, shows_the_end: bool, recorded_ns: u64) -> Self {
         gathered.drop_unmatched_ranges();
         let roster = &gathered.roster;
         let ranks = compare(&gathered);
-        let span_ns = span_ns(&gathered) as f64;
+        let span_ns = span_ns(&gathered).min(recorded_ns) as f64;
         let mut stragglers: Vec<_> = ranks.iter().filter(|it| it.straggles(span_ns)).collect();
         stragglers.sort_by_key(|rank| Reverse(rank.held_up_ns));
 

@@ -6,6 +6,7 @@
 mod counters;
 mod packets;
 mod protobuf;
+mod relay;
 mod tracks;
 
 use std::io::{self, Write};
@@ -38,16 +39,18 @@ fn export_within(
     budget_bytes: usize,
     by_queue: bool,
 ) -> Result<(), Error> {
-    let mut export = Export {
-        packets: Packets::new(out)?,
-        tracks: Tracks::new(trace)?,
-        flows: Flows::default(),
-        details: Message::default(),
-    };
-    let clocks = Clocks::of(trace)?;
-    timeline::draw(trace, &clocks, &mut export, budget_bytes, by_queue)?;
-    counters::write(trace, &clocks, &mut export.tracks, &mut export.packets)?;
-    Ok(export.packets.flush()?)
+    relay::run(out, |out| {
+        let mut export = Export {
+            packets: Packets::new(out)?,
+            tracks: Tracks::new(trace)?,
+            flows: Flows::default(),
+            details: Message::default(),
+        };
+        let clocks = Clocks::of(trace)?;
+        timeline::draw(trace, &clocks, &mut export, budget_bytes, by_queue)?;
+        counters::write(trace, &clocks, &mut export.tracks, &mut export.packets)?;
+        Ok(export.packets.flush()?)
+    })
 }
 
 struct Export<W> {

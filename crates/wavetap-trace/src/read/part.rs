@@ -244,7 +244,9 @@ impl<'a> PartReader<'a> {
                     let footer = self.file.metadata().row_group(group);
                     match kept(group) {
                         Kept::Nothing => {}
-                        Kept::All if wanted.iter().any(|it| misses(footer, it)) => {
+                        Kept::All
+                            if part.is_sealed && wanted.iter().any(|it| misses(footer, it)) =>
+                        {
                             self.rows_passed += footer.num_rows() as u64;
                         }
                         _ => self.enter(group, columns)?,

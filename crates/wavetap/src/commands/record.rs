@@ -110,14 +110,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
     let membership = args.job.membership();
-    let periods = args.window.map(|it| it.periods(args.delay, membership.is_some()));
-    let delay =
-        periods.map_or(args.delay, |[first, _]| Some(first.delay).filter(|it| !it.is_zero()));
+    let begins_later = args.delay.is_some() || args.window.is_some() && membership.is_some();
     let plan = Plan {
         settings: Settings {
             clock: if args.no_tsc { Source::ClockGettime } else { Source::current() },
             all_calls: args.api == Api::All,
-            start_paused: args.start_paused || delay.is_some() || args.capture_range.is_some(),
+            start_paused: args.start_paused || begins_later || args.capture_range.is_some(),
             capture_range: args.capture_range,
             pauses_allocations: args.window.is_some(),
             lossless: args.pressure.lossless,
@@ -127,9 +125,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
             ranks: args.job.ranks.clone(),
             ..Settings::default()
         },
-        delay: delay.filter(|_| periods.is_none()),
+        delay: args.delay,
         duration: args.duration,
-        periods: periods.into_iter().flatten().collect(),
+        periods: Vec::new(),
+        window: args.window,
         journal_bytes: args.pressure.journal_bytes().min(args.journal_size << 20),
         limits: args.pressure.limits(),
         journal_dir: args.journal_dir,

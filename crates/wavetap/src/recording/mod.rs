@@ -24,6 +24,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use wavetap_analysis::PAUSED_ALLOCATIONS;
 use wavetap_journal::{JOURNAL_VARIABLE, PASS_VARIABLE, Reader, Settings};
 use wavetap_model::RuntimeInfo;
 use wavetap_model::clock::Anchor;
@@ -60,6 +61,8 @@ pub(crate) struct Plan {
     pub(crate) delay: Option<Duration>,
     pub(crate) duration: Option<Duration>,
     pub(crate) periods: Vec<Period>,
+    /// In place of `periods`, and after `delay`.
+    pub(crate) window: Option<Window>,
     pub(crate) journal_bytes: u64,
     pub(crate) limits: Limits,
     pub(crate) journal_dir: Option<PathBuf>,
@@ -74,6 +77,7 @@ impl Default for Plan {
             delay: None,
             duration: None,
             periods: Vec::new(),
+            window: None,
             journal_bytes: wavetap_journal::MAX_BYTES,
             limits: Limits::default(),
             journal_dir: None,
@@ -118,7 +122,10 @@ pub(crate) fn record(
         None => _ = std::fs::remove_dir_all(&root),
     })?;
 
-    let mut schedule = Schedule::new(plan.delay, plan.duration, &plan.periods);
+    let mut schedule = match plan.window {
+        Some(window) => Schedule::of_window(window, plan.delay, plan.membership.is_some()),
+        None => Schedule::new(plan.delay, plan.duration, &plan.periods),
+    };
     let outcome = collect(&mut collector, &mut program, plan, &mut schedule);
     let (program, outcome) =
         passes::run_the_rest(&mut command, &mut collector, plan, program, outcome);
@@ -161,8 +168,7 @@ fn launch(
         collector.omit("the counters of some kernels", &format!("they did not pass {filters}"));
     }
     if plan.settings.pauses_allocations {
-        collector
-            .omit("allocations and frees between windows", "--window takes all hooks off there");
+        collector.omit(PAUSED_ALLOCATIONS, "--window takes all hooks off there");
     }
     probe.inject(command, &collector.journal_path());
     command.env_remove(PASS_VARIABLE);

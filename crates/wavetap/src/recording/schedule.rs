@@ -38,13 +38,8 @@ impl Window {
     /// The switch is moved only as often as the journal is read.
     pub(crate) const SHORTEST: Duration = Duration::from_millis(100);
 
-    /// The first window, after `delay`, and all others. The recorders of a job start at different
-    /// moments, so theirs open at multiples of `every` in Unix time.
-    pub(crate) fn periods(self, delay: Option<Duration>, is_of_job: bool) -> [Period; 2] {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).ok().filter(|_| is_of_job);
-        self.periods_from(delay.unwrap_or_default(), now)
-    }
-
+    /// The first window, after `delay`, and all others. With `unix_now`, they open at multiples of
+    /// `every` in Unix time.
     fn periods_from(self, delay: Duration, unix_now: Option<Duration>) -> [Period; 2] {
         let wait_ns = unix_now.map_or(0, |now| {
             let earliest_ns = now.as_nanos() + delay.as_nanos();
@@ -81,6 +76,14 @@ impl Schedule {
         // A first period may be over before the first tick.
         let (is_in_period, periods) = (is_in_period(periods, Duration::ZERO), periods.into());
         Self { start_at, duration, began: since_boot(), periods, is_in_period, on_since: None }
+    }
+
+    /// Likewise. The recorders of a job start at different moments, so they go by Unix time. Those,
+    /// and one with a `delay`, must begin with recording off.
+    pub(super) fn of_window(window: Window, delay: Option<Duration>, is_of_job: bool) -> Self {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).ok().filter(|_| is_of_job);
+        let periods = window.periods_from(delay.unwrap_or_default(), now);
+        Self { is_in_period: delay.is_none() && !is_of_job, ..Self::new(None, None, &periods) }
     }
 
     pub(crate) fn tick(&mut self, switch: Switch<'_>) {

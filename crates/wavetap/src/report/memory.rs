@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use wavetap_analysis::memory::{Holding, Moment, Origin, Pool, Sort};
-use wavetap_analysis::{Analysis, Kind};
+use wavetap_analysis::{Analysis, Kind, PAUSED_ALLOCATIONS};
 
 use super::page::Page;
 use super::terminal::{column, heading};
@@ -43,12 +43,15 @@ pub(crate) fn json(analysis: &Analysis, pools: &[Pool], mut out: impl Write) -> 
     #[derive(Serialize)]
     struct Report<'a> {
         complete: bool,
+        within_windows: bool,
         caching_allocator: Option<&'a str>,
         pools: &'a [Pool],
     }
     let (complete, caching_allocator) =
         (analysis.verdict.is_complete(), caching_allocator(analysis, pools));
-    serde_json::to_writer_pretty(&mut out, &Report { complete, caching_allocator, pools })?;
+    let within_windows = analysis.verdict.omits(PAUSED_ALLOCATIONS);
+    let report = Report { complete, within_windows, caching_allocator, pools };
+    serde_json::to_writer_pretty(&mut out, &report)?;
     Ok(writeln!(out)?)
 }
 
@@ -86,6 +89,9 @@ pub(crate) fn text(
     }
     if let more @ 1.. = ranked.len() - shown.len() {
         page.paragraph(&format!("… {} more; --all lists them.", units::count(more as u64)));
+    }
+    if analysis.verdict.omits(PAUSED_ALLOCATIONS) {
+        page.paragraph("Only what was allocated within a window counts, and only until that ends.");
     }
     if let Some(framework) = caching_allocator(analysis, pools).filter(|_| !pools.is_empty()) {
         page.paragraph(&format!(

@@ -11,6 +11,7 @@ mod findings;
 mod html;
 mod memory;
 mod stores;
+mod windows;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -106,6 +107,7 @@ fn the_text_says_where_the_time_went() {
     let expected = "\
 Complete: nothing was lost.
 Recording was paused for 4.00ms, which is no loss.
+It covered 8.00ms in 2 spans, 66.7% of the time. Totals are of that alone.
 Unfinished, and so not timed: 1 call (cudaDeviceSynchronize).
 Where threads were at the end:
   pid 0 thread unknown: cudaDeviceSynchronize, for 1.00ms
@@ -113,10 +115,10 @@ Where threads were at the end:
 No findings.
 
 DEVICES    use    busy    idle  unrecorded
-0 H100   75.0%  6.00ms  2.00ms      3.00ms
+0 H100   85.7%  6.00ms  1.00ms      4.00ms
 
 WALL TIME    wall  compute  copies  comm.  launch  sync   host
-device 0   8.00ms    62.5%   12.5%   0.0%    0.0%  0.0%  25.0%
+device 0   7.00ms    71.4%   14.3%   0.0%    0.0%  0.0%  14.3%
 The last three are idle time: waiting for launches, after synchronisation, other host work.
 
 KERNELS  share   total  count    mean  stddev     min     p50     p99     max
@@ -144,7 +146,7 @@ fn json_and_csv_keep_their_public_fields() {
 kind,name,count,unfinished,total_ns,mean_ns,stddev_ns,min_ns,p50_ns,p99_ns,max_ns,bytes
 verdict,complete,,,,,,,,,,
 busy,node:0,,,6000000,,,,,,,
-idle,node:0,,,2000000,,,,,,,
+idle,node:0,,,1000000,,,,,,,
 kernel,gemm,2,0,5000000,2500000.0,707106.7811865475,2000000,2000000,3000000,3000000,
 kernel,add,1,0,1000000,1000000.0,,1000000,1000000,1000000,1000000,
 copy,host_to_device,1,0,1000000,1000000.0,,1000000,1000000,1000000,1000000,4000
@@ -172,13 +174,14 @@ mark,saved,1,0,,,,,,,,
     let expected = json!({
         "complete": true, "journal": "folded", "losses": [], "records": 7, "runtimes": ["cuda"],
         "duration_ns": 12_000_000, "paused_ns": 4_000_000,
-        "coverage": {"paused_ns": 4_000_000, "recorded_ns": 8_000_000, "spans": 2}, "counters": [], "samples": [],
+        "coverage": {"paused_ns": 4_000_000, "recorded_ns": 8_000_000, "spans": 2},
+        "counters": [], "samples": [],
         "timelines": [{
             "host": "node", "device": 0, "process": 0, "start_ns": T0, "end_ns": T0 + 11_000_000,
             "steps": null, "idle_functions": [],
             "wall": {
                 "compute_ns": 5_000_000, "copy_ns": 1_000_000, "communication_ns": 0,
-                "launch_ns": 0, "sync_ns": 0, "host_ns": 2_000_000,
+                "launch_ns": 0, "sync_ns": 0, "host_ns": 1_000_000,
             },
         }],
         "by_marker": [
@@ -194,7 +197,7 @@ mark,saved,1,0,,,,,,,,
         "stalled_collectives": [], "clocks": [],
         "devices": [{
             "host": "node", "device": 0, "name": "H100",
-            "busy_ns": 6_000_000, "idle_ns": 2_000_000, "unrecorded_ns": 3_000_000,
+            "busy_ns": 6_000_000, "idle_ns": 1_000_000, "unrecorded_ns": 4_000_000,
         }],
         "marks": [{
             "name": "saved", "count": 1, "unfinished": 0, "total_ns": null, "mean_ns": null,

@@ -13,18 +13,28 @@ const MIN_LAUNCHES_A_STEP: u64 = 5;
 
 const CROSSES: &str = "direction in ('host_to_device', 'device_to_host')";
 
+/// A gap in which recording went on is none.
+const WITHOUT_PAUSES: &str = ",
+work as (select start_ns, end_ns, direction, bytes, own, iif(exists (select 1 from recording_spans s
+    where s.host is w.host and s.start_ns between w.start_ns - gap + 1 and w.start_ns), 0, gap) as gap
+  from spliced w)";
+
 /// The table `work`: kernels and copies, each with the `gap` in front of it, and whether it has
 /// a launch of its `own`. Copies have `bytes`, and kernels have no `direction`.
 fn with_gaps(scope: &Scope) -> String {
+    let (name, without_pauses) = match scope.has_pauses {
+        true => ("spliced", WITHOUT_PAUSES),
+        false => ("work", ""),
+    };
     format!(
-        "with work as (select *, start_ns - max(end_ns) over earlier as gap,
+        "with {name} as (select *, start_ns - max(end_ns) over earlier as gap,
     coalesce(correlation_id <> lag(correlation_id) over earlier, 1) as own
   from (select host, device, correlation_id, start_ns, end_ns, null as direction, 0 as bytes
     from kernels union all select host, device, correlation_id, start_ns, end_ns,
     coalesce(direction, ''), bytes from copies)
   where {} and end_ns >= start_ns
   window earlier as (order by start_ns, end_ns
-    rows between unbounded preceding and 1 preceding))",
+    rows between unbounded preceding and 1 preceding)){without_pauses}",
         scope.on_device()
     )
 }

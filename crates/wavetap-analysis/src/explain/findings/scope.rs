@@ -7,24 +7,26 @@ use crate::Text;
 use crate::explain::device::{Swept, Symptoms};
 use crate::explain::{Breakdown, Timeline};
 
-/// The steps after warm-up, or all of the device's time if it has no steps.
+/// The steps after warm-up, or all of the device's time if it has no steps or has pauses.
 pub(super) struct Scope<'a> {
     pub(super) timeline: &'a Timeline,
     pub(super) symptoms: &'a Symptoms,
     pub(super) worst_wait: &'a Text,
     pub(super) longest_ns: u64,
+    pub(super) has_pauses: bool,
     pub(super) wall: Breakdown,
     /// Rows belong to it by their start.
     pub(super) starts_ns: RangeInclusive<i64>,
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn new(Swept { timeline, symptoms, worst_wait, longest_ns }: &'a Swept) -> Self {
-        let (wall, starts_ns) = match &timeline.steps {
+    pub(super) fn new(swept: &'a Swept) -> Self {
+        let &Swept { ref timeline, ref symptoms, ref worst_wait, longest_ns, has_pauses } = swept;
+        let (wall, starts_ns) = match timeline.steps.as_ref().filter(|_| !has_pauses) {
             Some(steps) => (steps.wall, steps.start_ns..=steps.end_ns.saturating_sub(1)),
             None => (timeline.wall, timeline.start_ns..=timeline.end_ns),
         };
-        Self { timeline, symptoms, worst_wait, longest_ns: *longest_ns, wall, starts_ns }
+        Self { timeline, symptoms, worst_wait, longest_ns, has_pauses, wall, starts_ns }
     }
 
     pub(super) fn finding(
