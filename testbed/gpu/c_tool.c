@@ -26,8 +26,17 @@ static void on_symbol(rocprofiler_callback_tracing_record_t record, rocprofiler_
   kernels[symbol->kernel_id] = symbol->kernel_name;
 }
 
+static void list_agents(void);
+
+// An agent is listed once its runtime is up, which may be after the tool has started.
+static const char *side_of(rocprofiler_agent_id_t agent) {
+  if (!sides[agent.handle]) list_agents();
+  CHECK(sides[agent.handle]);
+  return sides[agent.handle];
+}
+
 static const char *name_of(rocprofiler_kernel_dispatch_info_t dispatch) {
-  CHECK(kernels[dispatch.kernel_id] && !strcmp(sides[dispatch.agent_id.handle], "gpu"));
+  CHECK(kernels[dispatch.kernel_id] && !strcmp(side_of(dispatch.agent_id), "gpu"));
   return kernels[dispatch.kernel_id];
 }
 
@@ -50,13 +59,14 @@ static void on_records(rocprofiler_context_id_t context, rocprofiler_buffer_id_t
     } else {
       rocprofiler_buffer_tracing_memory_copy_record_t *it = headers[index]->payload;
       check_times(it->start_timestamp, it->end_timestamp);
-      printf("copy %s>%s %" PRIu64 "\n", sides[it->src_agent_id.handle], sides[it->dst_agent_id.handle], it->bytes);
+      printf("copy %s>%s %" PRIu64 "\n", side_of(it->src_agent_id), side_of(it->dst_agent_id), it->bytes);
     }
   }
 }
 
 static void choose(rocprofiler_dispatch_counting_service_data_t data, rocprofiler_counter_config_id_t *config,
                    rocprofiler_user_data_t *own, void *unused) {
+  side_of(data.dispatch_info.agent_id);
   *config = configs[data.dispatch_info.agent_id.handle];
   own->value = data.dispatch_info.dispatch_id;
 }
@@ -85,6 +95,7 @@ static rocprofiler_status_t on_counters(rocprofiler_agent_id_t agent, rocprofile
 static rocprofiler_status_t on_agents(rocprofiler_agent_version_t version, const void **agents, size_t count, void *counter) {
   for (size_t index = 0; index < count; index++) {
     const rocprofiler_agent_v0_t *agent = agents[index];
+    if (sides[agent->id.handle]) continue;
     int is_gpu = agent->type == ROCPROFILER_AGENT_TYPE_GPU;
     printf("agent %s\n", sides[agent->id.handle] = is_gpu ? "gpu" : "cpu");
     if (!is_gpu || !counter) continue;
@@ -94,12 +105,17 @@ static rocprofiler_status_t on_agents(rocprofiler_agent_version_t version, const
   return ROCPROFILER_STATUS_SUCCESS;
 }
 
+static void list_agents(void) {
+  OK(rocprofiler_query_available_agents(ROCPROFILER_AGENT_INFO_VERSION_0, on_agents, sizeof(rocprofiler_agent_v0_t),
+                                        getenv("C_TOOL_COUNTER")));
+}
+
 static int initialize(rocprofiler_client_finalize_t end, void *unused) {
   char *counter = getenv("C_TOOL_COUNTER");
   rocprofiler_context_id_t context = {0};
   rocprofiler_tracing_operation_t symbols = ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER;
   OK(rocprofiler_get_timestamp(&began));
-  OK(rocprofiler_query_available_agents(ROCPROFILER_AGENT_INFO_VERSION_0, on_agents, sizeof(rocprofiler_agent_v0_t), counter));
+  list_agents();
   OK(rocprofiler_create_context(&context));
   OK(rocprofiler_create_buffer(context, 8192, 4096, ROCPROFILER_BUFFER_POLICY_LOSSLESS, on_records, NULL, &buffer));
   OK(rocprofiler_configure_callback_tracing_service(context, ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, &symbols, 1, on_symbol, NULL));

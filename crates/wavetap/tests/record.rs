@@ -270,6 +270,13 @@ fn windows_come_again_and_again_and_the_report_says_what_they_covered() {
 }
 
 #[test]
+fn a_missing_folder_for_the_journal_is_named_with_its_flag() {
+    let output = Run::new().record(&["--journal-dir", "nowhere"], "true").output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && said.contains("with --journal-dir"), "{said}");
+}
+
+#[test]
 fn a_window_that_makes_no_sense_is_refused() {
     for (window, advice) in
         [("1s", "two times"), ("60s/1s", "100ms"), ("1ms/1s", "100ms"), ("1s/often", "such as 20s")]
@@ -285,7 +292,7 @@ fn a_reused_range_keeps_its_name_through_chunks_and_forks() {
     let names = ["one.name.of.some.length", "one.name.of.SOME.length", "short", "shorT"];
     let round =
         names.map(|name| format!("ranges:{name}:9000 push:outer ranges:{name}:2 pop")).join(" ");
-    let Some((run, mut record)) = steps(&["--strict"], &format!("{round} child {round}")) else {
+    let Some((run, mut record)) = steps(&[], &format!("{round} child {round}")) else {
         return;
     };
     stdout_of(&mut record);

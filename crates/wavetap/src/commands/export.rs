@@ -19,7 +19,7 @@ pub(crate) struct Args {
     /// The format to write
     #[arg(long, value_enum)]
     format: Format,
-    /// The file to write, or for otf2 and counter-stats the folder. Given a folder or a path that
+    /// The file to write, or for csv, otf2 and counter-stats the folder. Given a folder or a path that
     /// ends in /, chrome writes a file for each rank
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,

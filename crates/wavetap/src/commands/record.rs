@@ -12,7 +12,7 @@ use wavetap_model::clock::Source;
 use wavetap_trace::Trace;
 use wavetap_trace::collect::Outcome;
 
-use crate::exit::{Status, note};
+use crate::exit::{Failure, Status, note};
 use crate::recording::job::{self, Ending, JobFlags};
 use crate::recording::{self, CounterFlags, Destination, OriginFlags, Plan, PressureFlags, Window};
 use crate::report;
@@ -50,8 +50,8 @@ pub(crate) struct Args {
     #[arg(conflicts_with = "rerun")]
     duration: Option<Duration>,
 
-    /// Record for the first time in each stretch of the second, such as 1s/60s
-    #[arg(long, value_name = "TIME/TIME", value_parser = window, help_heading = WHEN)]
+    /// Record in windows, at next to no cost: 1s/60s is one second in every sixty
+    #[arg(long, value_name = "LENGTH/PERIOD", value_parser = window, help_heading = WHEN)]
     #[arg(conflicts_with_all = ["duration", "start_paused", "capture_range", "rerun"])]
     window: Option<Window>,
 
@@ -109,6 +109,10 @@ enum Api {
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
+    if let Some(folder) = args.journal_dir.as_ref().filter(|folder| !folder.is_dir()) {
+        let cause = format!("there is no folder {}", folder.display());
+        Err(Failure::new(cause, "Create it, or name another with --journal-dir."))?;
+    }
     let membership = args.job.membership();
     let begins_later = args.delay.is_some() || args.window.is_some() && membership.is_some();
     let plan = Plan {

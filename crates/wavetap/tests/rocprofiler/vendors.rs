@@ -29,6 +29,18 @@ fn opencl_has_kernels_and_copies_and_says_that_it_has_no_counters() {
 }
 
 #[test]
+fn a_tool_that_a_marker_started_finds_a_later_agent() {
+    let (Some(sdk), Some(opencl)) = (Sdk::install(), needs::opencl()) else { return };
+    let program =
+        sdk.run.compile(sdk.cc, "opencl/faults.c", "faults", &["-fPIE", "-pie", "-lOpenCL"]);
+    let mut record = sdk.run.record(&[], program);
+    let printed =
+        printed(&sdk, record.args(["small_grid", "mended"]).envs(opencl.environment()), "any");
+    assert_eq!(printed.starting("agent"), ["1 agent cpu", "1 agent gpu"]);
+    assert!(!printed.starting("kernel").is_empty());
+}
+
+#[test]
 fn cuda_has_kernels_copies_and_counters() {
     let (Some(sdk), Some(run)) = (Sdk::install(), cuda::prepared()) else { return };
     let steps = "upload::4096 launch:abc:3 graph:node:5 launch:at_exit:1";
