@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::*};
 
 use wavetap_engine::Call;
 
-use super::function::{FLOATS_AT, Layout, STACK_AT};
+use super::function::{Layout, STACK_AT};
 use super::{Traced, Values};
 
 /// Twice what one copy of every runtime needs. ROCm runs on no other processor.
@@ -60,7 +60,7 @@ unsafe extern "C" fn stubs() {
         ".cfi_endproc",
         stubs = const STUBS,
         stub_bytes = const STUB_BYTES,
-        floats = const FLOATS_AT,
+        floats = const super::function::FLOATS_AT,
         frame = const STACK_AT - 8,
         traced = sym traced,
     )
