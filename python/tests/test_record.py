@@ -95,7 +95,7 @@ def test_a_killed_program_leaves_its_open_range(wavetap, script):
     """
     run(*script(source), status=-signal.SIGKILL)
     deadline = time.monotonic() + 60
-    while any((trace := wavetap.open("run.wavetap")).path.glob("journal/*")):
+    while any((trace := wavetap.open("run.wavetap")).path.glob("_journal/*")):
         assert time.monotonic() < deadline, "the collector did not finish"
         time.sleep(0.01)
     with pytest.warns(wavetap.IncompleteTraceWarning):
