@@ -10,6 +10,7 @@
 //!
 //! Internal to wavetap: tools use `wavetap-sdk`, which reaches the engine through [`table`].
 
+mod backend;
 mod buffer;
 mod call;
 mod context;
@@ -37,6 +38,7 @@ mod thread;
 pub mod time;
 mod tool;
 
+pub use backend::{Backend, finish_backends, finish_backends_for_now, settle_backends};
 pub use buffer::{Batch, Buffer, BufferOptions, Courier};
 pub use call::{Call, Operation};
 pub use context::{Context, Request, Sink};
@@ -50,10 +52,7 @@ pub use launch::Launch;
 pub use ledger::Ledger;
 pub use marker::{Aside, MAX_NAME_BYTES, Opened, RangeId};
 pub use origin::{Attribution, Origin, Parts, record_stacks};
-pub use runtime::{
-    Backend, Runtime, Started, devices, find_devices, finish_backends, finish_backends_for_now,
-    on_first_runtime, runtimes, settle_backends, started,
-};
+pub use runtime::{Runtime, Started, devices, find_devices, on_first_runtime, runtimes, started};
 pub use site::Site;
 pub use spawn::spawn;
 pub use thread::{as_tool, current_thread, in_tool, on_thread_exit};

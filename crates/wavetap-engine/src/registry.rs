@@ -5,9 +5,10 @@ use std::sync::{Mutex, MutexGuard};
 use foldhash::HashMap;
 use wavetap_model::{Device, RuntimeInfo};
 
+use crate::backend::Backend;
 use crate::buffer::{Buffer, Courier};
 use crate::context::{Context, Service};
-use crate::runtime::{Backend, Runtime, Started};
+use crate::runtime::{Runtime, Started};
 use crate::site::Listeners;
 use crate::tool::Tool;
 use crate::{counting, fork, lock};

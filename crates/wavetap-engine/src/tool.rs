@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
 use std::time::Duration;
 
 use crate::registry::{Registry, reconfigure, registry};
-use crate::{Error, Hook, buffer, contain, correlation, lock, runtime, thread, warn};
+use crate::{Error, Hook, backend, buffer, contain, correlation, lock, thread, warn};
 
 /// How long the exit of the program waits for each buffer's callback.
 const EXIT_PATIENCE: Duration = Duration::from_secs(10);
@@ -127,7 +127,7 @@ impl Tool {
         if buffer::on_courier() {
             return Err(Error::InCallback);
         }
-        runtime::drain();
+        backend::drain();
         self.finish(None)
     }
 
@@ -231,7 +231,7 @@ extern "C" fn shut_down_all() {
             registry.tools.iter().copied().filter(|tool| !tool.lasting && !tool.is_gone()).collect()
         };
         if !tools.is_empty() {
-            runtime::finish_backends();
+            backend::finish_backends();
             correlation::retire_all();
             tools.iter().for_each(|tool| _ = tool.finish(Some(EXIT_PATIENCE)));
         }

@@ -15,7 +15,7 @@ use self::half::Half;
 use crate::context::Context;
 use crate::registry::registry;
 use crate::tool::Tool;
-use crate::{Error, Hook, lock, runtime};
+use crate::{Error, Hook, backend, lock};
 
 const PAGE_BYTES: usize = 4096;
 const MAX_BYTES: usize = 1 << 30;
@@ -118,7 +118,7 @@ impl Buffer {
     /// delivered.
     pub fn flush(&'static self) -> Result<(), Error> {
         self.tool().check_present()?;
-        runtime::drain();
+        backend::drain();
         self.deliver_all(None)
     }
 
