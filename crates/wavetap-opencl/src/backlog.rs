@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, TryLockError};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
-use wavetap_engine::{in_tool, lock};
+use wavetap_engine::{in_tool, lock, lock_within};
 use wavetap_model::Ticks;
 
 use crate::api::Api;
@@ -136,18 +136,6 @@ impl Backlog {
         COLLECTING.set(true);
         taken.commands.extend(lock(&self.arrivals).commands.drain(..));
         Some(Turn(taken))
-    }
-}
-
-fn lock_within<T>(mutex: &Mutex<T>, patience: Duration) -> Option<MutexGuard<'_, T>> {
-    let began = Instant::now();
-    loop {
-        match mutex.try_lock() {
-            Ok(guard) => return Some(guard),
-            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) if began.elapsed() >= patience => return None,
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(100)),
-        }
     }
 }
 

@@ -6,17 +6,15 @@
 //! can: the destructors of the main thread's variables run before any exit handler.
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::time::Duration;
 
-use wavetap_engine::{contain, current_thread, in_tool};
+use wavetap_engine::{ExitPatience, contain, current_thread, in_tool};
 
 use crate::backlog::Reach;
 use crate::{layer, reaper};
 
-/// How much longer we may hold up the exit, waiting for the device.
-static PATIENCE_US: AtomicU64 = AtomicU64::new(ALL_PATIENCE_US);
-const ALL_PATIENCE_US: u64 = 5_000_000;
+static PATIENCE: ExitPatience = ExitPatience::new();
 /// How long to wait for a thread that is reporting to a tool.
 const TOOL_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -65,23 +63,15 @@ fn wait() {
         };
         if !is_done() {
             queue.flush();
-            while nap() && !is_done() {}
+            while PATIENCE.nap() && !is_done() {}
         }
     }
-}
-
-/// Gives whether there was patience left to pay for it.
-fn nap() -> bool {
-    let began = Instant::now();
-    std::thread::sleep(Duration::from_micros(200));
-    let spend = |left: u64| left.checked_sub(began.elapsed().as_micros() as u64);
-    PATIENCE_US.fetch_update(Relaxed, Relaxed, spend).is_ok()
 }
 
 /// Undoes [`finish`], which was not for an exit.
 pub(crate) fn go_on() {
     FINISHED.store(false, SeqCst);
-    PATIENCE_US.store(ALL_PATIENCE_US, Relaxed);
+    PATIENCE.renew();
 }
 
 /// Waits, and then reports the rest without times.

@@ -1,20 +1,18 @@
 //! Reports finished work: on a thread of its own, for a tool's flush, and at the exit.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
-use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
+use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use wavetap_engine::{Backend, ForkOnce, contain, in_tool, lock, spawn};
+use wavetap_engine::{Backend, ExitPatience, ForkOnce, contain, in_tool, lock, lock_within, spawn};
 
 use super::backlog::Pending;
 use super::{Session, open};
 use crate::api;
 
 const PERIOD: Duration = Duration::from_millis(10);
-/// How much longer we may hold up the exit, waiting for the device.
-static PATIENCE_US: AtomicU64 = AtomicU64::new(ALL_PATIENCE_US);
-const ALL_PATIENCE_US: u64 = 5_000_000;
+static PATIENCE: ExitPatience = ExitPatience::new();
 /// How long the exit waits for a thread that is reporting to a tool.
 const TOOL_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -37,7 +35,7 @@ impl Backend for Amd {
     }
 
     fn go_on(&self) {
-        PATIENCE_US.store(ALL_PATIENCE_US, Relaxed);
+        PATIENCE.renew();
     }
 
     /// HSA does not work in a child, and the locks may be held.
@@ -123,7 +121,7 @@ fn finish(session: &Session) -> Option<MutexGuard<'static, Vec<Pending>>> {
         return None;
     }
     session.settle();
-    while session.is_busy() && nap() {
+    while session.is_busy() && PATIENCE.nap() {
         session.settle();
     }
     let queues = session.queues().clone();
@@ -133,17 +131,9 @@ fn finish(session: &Session) -> Option<MutexGuard<'static, Vec<Pending>>> {
         api::HSA.runtime().lose("kernels", 0, "their queue was still full when the process exited");
     }
 
-    let deadline = Instant::now() + TOOL_PATIENCE;
-    let mut reporting = loop {
-        match REPORTING.try_lock() {
-            Ok(reporting) => break reporting,
-            Err(TryLockError::Poisoned(poisoned)) => break poisoned.into_inner(),
-            Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_micros(200)),
-            Err(_) => {
-                api::HSA.runtime().lose("kernels", 0, "a tool's callback held them up at the exit");
-                return None;
-            }
-        }
+    let Some(mut reporting) = lock_within(&REPORTING, TOOL_PATIENCE) else {
+        api::HSA.runtime().lose("kernels", 0, "a tool's callback held them up at the exit");
+        return None;
     };
     report(session, &mut reporting);
     Some(reporting)
@@ -154,14 +144,6 @@ pub(super) fn close(session: &Session) {
     let _reporting = finish(session);
     session.agents.iter().for_each(|agent| agent.counting.close());
     session.is_over.store(true, Release);
-}
-
-/// Gives whether there was patience left to pay for it.
-fn nap() -> bool {
-    let began = Instant::now();
-    thread::sleep(Duration::from_micros(200));
-    let spend = |left: u64| left.checked_sub(began.elapsed().as_micros() as u64);
-    PATIENCE_US.fetch_update(Relaxed, Relaxed, spend).is_ok()
 }
 
 impl Session {
