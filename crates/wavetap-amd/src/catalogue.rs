@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use wavetap_counters::Catalogue;
 use wavetap_counters::amd::{Definitions, definition_files};
+use wavetap_engine::loaded;
 
-use crate::{installation, loaded, sensors};
+use crate::{installation, sensors};
 
 /// An architecture has those members that ROCm defines for it.
 const PRESETS: [(&str, &str); 4] = [

@@ -4,8 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use libloading::Library;
+use wavetap_engine::loaded;
 
-use crate::{Error, loaded};
+use crate::Error;
 
 /// The HIP that a program finds on this machine.
 #[derive(Debug)]
@@ -22,7 +23,7 @@ impl Installation {
         // Only HIP 6 and later have this function.
         function::<unsafe extern "C" fn()>(open(HIP)?, "hipGetDevicePropertiesR0600")?;
         let hip = loaded::named(HIP).ok_or(Error::NoLibrary(HIP))?;
-        Ok(Self { version: loaded::version(&hip), hip })
+        Ok(Self { version: version_of(&hip), hip })
     }
 }
 
@@ -32,6 +33,18 @@ pub fn open_driver() -> std::io::Result<()> {
 }
 
 pub(crate) const HIP: &str = "libamdhip64.so";
+
+/// From the name of the file itself, such as `libamdhip64.so.6.3.42134`: major * 10000 + minor *
+/// 100, or 0 if it has none. Asking a runtime would start it.
+pub(crate) fn version_of(library: &Path) -> u64 {
+    let read = || {
+        let file = library.canonicalize().ok()?;
+        let (_, version) = file.file_name()?.to_str()?.split_once(".so.")?;
+        let mut parts = version.split('.').map_while(|part| part.parse::<u16>().ok());
+        Some(u64::from(parts.next()?) * 10_000 + u64::from(parts.next().unwrap_or(0)) * 100)
+    };
+    read().unwrap_or(0)
+}
 
 /// ROCm's own folder.
 pub(crate) fn root() -> PathBuf {

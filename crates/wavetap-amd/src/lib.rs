@@ -18,7 +18,6 @@ mod facts;
 mod hip;
 mod hsa;
 mod installation;
-mod loaded;
 pub mod observer;
 mod rccl;
 mod sensors;

@@ -1,9 +1,10 @@
 //! The CUPTI library.
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr;
+
+use wavetap_engine::loaded;
 
 use crate::library::{Loaded, call, functions};
 use crate::{Driver, Error, locate, sys};
@@ -87,14 +88,7 @@ impl Cupti {
 
     /// The file that the loader took.
     pub(crate) fn file(&self) -> PathBuf {
-        // SAFETY: all zeros is a valid value, and the loader keeps the name of a loaded library.
-        unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            match libc::dladdr(self.functions.cuptiSubscribe as *const c_void, &mut found) {
-                0 => self.path.clone(),
-                _ => OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into(),
-            }
-        }
+        loaded::path_of(self.functions.cuptiSubscribe as _).unwrap_or_else(|| self.path.clone())
     }
 
     /// The major version of its CUDA release.

@@ -26,6 +26,7 @@ mod fork_once;
 mod hook;
 mod launch;
 mod ledger;
+pub mod loaded;
 mod marker;
 mod origin;
 mod patience;

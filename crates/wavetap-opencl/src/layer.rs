@@ -1,10 +1,9 @@
 //! The layer's entry points, and what every wrapped function goes through.
 
-use std::mem::MaybeUninit;
 use std::ptr::{from_ref, null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
 
-use wavetap_engine::{Backend, ForkOnce, Operation, Runtime, contain, in_tool};
+use wavetap_engine::{Backend, ForkOnce, Operation, Runtime, contain, in_tool, loaded};
 use wavetap_model::{Argument, Arguments, RuntimeInfo};
 
 use crate::api::{Api, Role, SLOTS};
@@ -139,18 +138,6 @@ fn stand_aside(name: &str) {
     }
 }
 
-/// Keeps the library of `function` loaded, since our thread and our exit handler call into it.
-fn pin(function: *const ()) {
-    let mut info = MaybeUninit::uninit();
-    // SAFETY: `info` is read only once `dladdr` has filled it, and nothing new is loaded.
-    unsafe {
-        if libc::dladdr(function.cast(), info.as_mut_ptr()) != 0 {
-            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-            libc::dlopen(info.assume_init().dli_fname, flags);
-        }
-    }
-}
-
 /// Gives our table for a loader whose next one is `target`. The loader fills the empty slots.
 ///
 /// # Safety
@@ -165,7 +152,8 @@ unsafe fn install(target: &[*const ()]) -> &'static [*const ()] {
             // SAFETY: as for this function, and the library is pinned.
             unsafe { NEXT.set(slot, function) };
         }
-        target.iter().copied().for_each(pin);
+        // Our thread and our exit handler call into these libraries.
+        target.iter().copied().for_each(loaded::pin);
         runtime();
     });
     // A process may have a second loader, such as one that a Python wheel brings. A handle leads to

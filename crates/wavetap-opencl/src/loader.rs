@@ -1,10 +1,8 @@
 //! The system's OpenCL loader, as the command line uses it.
 
-use std::ffi::{CStr, OsStr};
-use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use wavetap_engine::loaded;
 use wavetap_model::DeviceDescription;
 
 use crate::api::Api;
@@ -66,13 +64,7 @@ pub fn devices() -> Result<Vec<FoundDevice>, Error> {
 
 /// The file that programs get as their loader, unless they bring their own.
 pub fn loader_path() -> Result<PathBuf, Error> {
-    let (function, mut info) = (load()?.get(0), MaybeUninit::uninit());
-    // SAFETY: `info` is read only once `dladdr` has filled it, with a terminated name.
-    let name = unsafe {
-        let found = libc::dladdr(function.cast(), info.as_mut_ptr()) != 0;
-        found.then(|| CStr::from_ptr(info.assume_init().dli_fname).to_bytes())
-    };
-    Ok(OsStr::from_bytes(name.unwrap_or(LIBRARY.as_bytes())).into())
+    Ok(loaded::path_of(load()?.get(0)).unwrap_or(LIBRARY.into()))
 }
 
 /// Whether the loader would load our layer. There is no way to ask it, but one that does must

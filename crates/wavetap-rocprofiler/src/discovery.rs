@@ -51,17 +51,9 @@ fn loaded() -> Vec<Configure> {
     // SAFETY: `visit` takes the vector, which outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
     let pin = |address: usize| {
-        // SAFETY: `dladdr` fills `info` when it succeeds, and `dlopen` loads nothing new. The symbol
-        // has this type by the interface's rules.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            if libc::dladdr(address as *const c_void, &mut info) != 0 {
-                libc::dlopen(info.dli_fname, RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
-                // The program itself cannot be opened by name, and must not find that message.
-                libc::dlerror();
-            }
-            std::mem::transmute::<usize, Configure>(address)
-        }
+        wavetap_engine::loaded::pin(address as _);
+        // SAFETY: the symbol has this type by the interface's rules.
+        unsafe { std::mem::transmute::<usize, Configure>(address) }
     };
     found.into_iter().map(pin).collect()
 }

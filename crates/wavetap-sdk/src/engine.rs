@@ -10,8 +10,8 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use wavetap_engine::Error;
 use wavetap_engine::table::{self, Entry, Table, VERSION};
+use wavetap_engine::{Error, loaded};
 
 /// A note with the name `wavetap` and the type 1, up to its content: the distance from there to
 /// the copy's [`table::entry`], in 32 bits.
@@ -63,9 +63,9 @@ fn found() -> Option<&'static Table> {
 #[inline(never)]
 fn find() -> Option<&'static Table> {
     let entry = table::probe_entry().or_else(first_noted).unwrap_or(own_entry);
-    keep_loaded(entry);
+    loaded::pin(entry as _);
     // The engine keeps closures of this library for ever.
-    keep_loaded(own_entry);
+    loaded::pin(own_entry as _);
     // SAFETY: it only clears the message of a failed look-up, which the program must not find.
     unsafe { libc::dlerror() };
     entry(VERSION).inspect(|&table| FOUND.store(ptr::from_ref(table).cast_mut(), Release))
@@ -94,15 +94,4 @@ fn first_noted() -> Option<Entry> {
     // SAFETY: `visit` fits the call, and stores only the address of an `Entry`.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
     found
-}
-
-/// Makes `dlclose` leave the library that holds `function` in place.
-fn keep_loaded(function: Entry) {
-    // SAFETY: `dladdr` fills `info` when it succeeds, and `dlopen` is told to load nothing new.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(function as *const c_void, &mut info) != 0 {
-            libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
-        }
-    }
 }

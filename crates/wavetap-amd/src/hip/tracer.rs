@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
-use wavetap_engine::{Call, ForkOnce, as_tool, contain, in_tool};
+use wavetap_engine::{Call, ForkOnce, as_tool, contain, in_tool, loaded};
 
 use crate::api::function::Layout;
 use crate::api::{self, Traced, Values};
-use crate::loaded;
+use crate::installation::version_of;
 
 const API_DOMAIN: u32 = 3;
 const ACCEPT: c_int = 0;
@@ -59,7 +59,7 @@ pub fn watch() {
             let register = *register.ok()?;
             let _ = PEEK_AT_LAST_ERROR.set(*hip.get("hipPeekAtLastError").ok()?);
             hip.into_raw();
-            HIP.set((name, loaded::version(&path))).ok().map(|()| register(callback))
+            HIP.set((name, version_of(&path))).ok().map(|()| register(callback))
         }
     };
     if HIP.get().is_none() && !HAS_TABLE.load(Relaxed) {

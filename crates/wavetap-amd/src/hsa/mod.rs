@@ -24,7 +24,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::*};
 use std::sync::{Mutex, RwLock};
 
-use wavetap_engine::{ForkOnce, contain, warn};
+use wavetap_engine::{ForkOnce, contain, loaded, warn};
 
 use self::agent::Agent;
 pub use self::code::{CodeObject, KernelSymbol, code_objects, executables};
@@ -32,7 +32,8 @@ pub use self::counting::counters_before_hsa;
 use self::functions::{Functions, Handle, SUCCESS, Status};
 pub(crate) use self::origin::{GraphLaunch, Origin, next_stream};
 use crate::api::{self, Slots};
-use crate::{hip, loaded, observer};
+use crate::installation::version_of;
+use crate::{hip, observer};
 
 /// The major version of the root table, from ROCm 6.1 on.
 const ROOT_VERSION: u32 = 3;
@@ -93,7 +94,7 @@ pub(crate) unsafe fn install(address: *mut c_void, version: Option<u64>) {
         return;
     }
     let library = || loaded::named("libhsa-runtime64");
-    let version = version.or_else(|| Some(loaded::version(&library()?))).unwrap_or(0);
+    let version = version.or_else(|| Some(version_of(&library()?))).unwrap_or(0);
     if major != ROOT_VERSION {
         let age = if major < ROOT_VERSION { "older than 6.1" } else { "newer than wavetap knows" };
         return refuse(version, "AMD events", &format!("this ROCm is {age}"));

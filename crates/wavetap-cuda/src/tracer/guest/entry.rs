@@ -1,10 +1,11 @@
 //! The functions of CUPTI that the probe stands in for. It is preloaded, so a program that links to
 //! CUPTI reaches these. One that asks the library itself for them does not, and nor do we.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CString, c_int, c_void};
+use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use wavetap_engine::contain;
+use wavetap_engine::{contain, loaded};
 
 use super::{Clock, Subscription};
 use crate::calls::MAX_CALLBACKS;
@@ -164,30 +165,9 @@ fn programs_own(name: &str) -> Option<*mut c_void> {
         |library| Some(unsafe { libc::dlsym(library, name.as_ptr()) }).filter(|it| !it.is_null());
     // A library that was opened with `RTLD_LOCAL` has its CUPTI outside the global scope.
     find(libc::RTLD_NEXT).or_else(|| {
-        let path = first_loaded_cupti()?;
+        let path = CString::new(loaded::named("libcupti")?.into_os_string().into_vec()).ok()?;
         // SAFETY: nothing new is loaded.
         let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOLOAD | libc::RTLD_LAZY) };
         (!library.is_null()).then(|| find(library))?
     })
-}
-
-fn first_loaded_cupti() -> Option<CString> {
-    unsafe extern "C" fn visit(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        found: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes a library's description, and the argument given below.
-        unsafe {
-            let path = (*info).dlpi_name.as_ref().map_or(c"", |name| CStr::from_ptr(name));
-            let name = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-            let is_it = name.starts_with(b"libcupti");
-            *found.cast::<Option<CString>>() = is_it.then(|| path.into());
-            is_it.into()
-        }
-    }
-    let mut found = None::<CString>;
-    // SAFETY: the callback fits its argument.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
-    found
 }
