@@ -99,16 +99,3 @@ impl Gpu {
         properties
     }
 }
-
-/// The scalar and the accumulation registers in a kernel's descriptor, of which `vector` are all
-/// the vector registers.
-pub(crate) fn other_registers(descriptor: &[u32; 16], architecture: &str, vector: u32) -> [u16; 2] {
-    // From gfx10 on, every wave has all of them.
-    let scalar = match architecture.starts_with("gfx1") {
-        true => 128,
-        false => ((descriptor[12] >> 6 & 0xf) / 2 + 1) * 16,
-    };
-    let is_unified = ["gfx90a", "gfx94", "gfx95"].iter().any(|it| architecture.starts_with(it));
-    let ordinary = if is_unified { ((descriptor[11] & 0x3f) + 1) * 4 } else { vector };
-    [scalar as u16, vector.saturating_sub(ordinary) as u16]
-}

@@ -9,6 +9,7 @@ mod clock;
 mod code;
 mod copy;
 mod counting;
+mod descriptor;
 mod functions;
 mod memory;
 mod origin;

@@ -10,7 +10,7 @@ use wavetap_engine::{in_tool, lock};
 use wavetap_model::Kernel;
 
 use super::functions::*;
-use super::{Session, real, with};
+use super::{Session, descriptor, real, with};
 use crate::{api, observer};
 
 const LOADER_EXTENSION: u16 = 0x201;
@@ -170,9 +170,7 @@ impl Session {
                 let device = info(get, symbol, SYMBOL_AGENT).and_then(|it| self.agent(it)?.device);
                 let (registers, other_registers) = (self.symbols.descriptor(object).zip(device))
                     .map_or((Kernel::UNKNOWN, [0; 2]), |(words, on)| {
-                        let architecture = on.architecture.as_str();
-                        let vector = registers(&words, architecture);
-                        (vector, crate::facts::other_registers(&words, architecture, vector))
+                        descriptor::registers(&words, on.architecture.as_str())
                     });
                 let id = NEXT_ID.fetch_add(1, Relaxed);
                 let code_id = files.map_or(0, |files| digest((files, &name)));
@@ -185,20 +183,4 @@ impl Session {
         };
         self.symbols.kernels.write().unwrap_or_else(PoisonError::into_inner).extend(found);
     }
-}
-
-/// The vector registers that each thread is given, which hardware hands out in blocks.
-fn registers(descriptor: &[u32; 16], architecture: &str) -> u32 {
-    let (blocks, is_wave32) = ((descriptor[12] & 0x3f) + 1, descriptor[14] & 1 << 10 != 0);
-    let is_any = |families: &[&str]| families.iter().any(|family| architecture.starts_with(family));
-    // These count their accumulation registers in.
-    let is_unified = is_any(&["gfx90a", "gfx94", "gfx95"]);
-    blocks
-        * if is_any(&["gfx125"]) {
-            16
-        } else if is_unified || is_wave32 {
-            8
-        } else {
-            4
-        }
 }
