@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 /// Names the CUPTI library to use, in place of the search.
-pub const CUPTI_VARIABLE: &str = "WAVETAP_CUPTI";
+pub(crate) const CUPTI_VARIABLE: &str = "WAVETAP_CUPTI";
 
 /// Where the library lies in a toolkit or an environment, and in a Python installation.
 const IN_PREFIX: [&str; 5] = [

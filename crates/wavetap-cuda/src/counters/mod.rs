@@ -26,7 +26,6 @@ pub use self::chip::Chip;
 pub(crate) use self::ranges::{Measured, Prepared, Session};
 pub(crate) use self::samples::end_all as end_sampling;
 use crate::Cupti;
-use crate::tracer::end_counting_before_teardown as end_before_teardown;
 
 /// The counters of one device.
 ///

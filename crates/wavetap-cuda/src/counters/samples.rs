@@ -7,11 +7,12 @@ use wavetap_counters::Input;
 use wavetap_engine::{Sampler, lock};
 use wavetap_model::Ticks;
 
+use super::Source;
 use super::host::Program;
 use super::monitors::{self, Health, Monitors};
 use super::nvml::{self, Sensors};
-use super::{Source, end_before_teardown};
 use crate::Error;
+use crate::tracer::end_counting_before_teardown;
 
 /// The driver refreshes its sensors no faster, and asking takes a lock that launches may need.
 const SHORTEST_SENSOR_INTERVAL: Duration = Duration::from_millis(100);
@@ -61,7 +62,7 @@ pub(super) fn start(
     all.retain(|series| series.strong_count() > 0);
     all.push(Arc::downgrade(&series));
     static STARTED: Once = Once::new();
-    STARTED.call_once(end_before_teardown);
+    STARTED.call_once(end_counting_before_teardown);
     Ok(Box::new(Shared(series)))
 }
 
@@ -130,7 +131,7 @@ impl Series {
         }
         if is_new {
             static EVALUATED: Once = Once::new();
-            EVALUATED.call_once(end_before_teardown);
+            EVALUATED.call_once(end_counting_before_teardown);
         }
         self.read_sensors(is_new);
         if health == Health::Overflowed {
