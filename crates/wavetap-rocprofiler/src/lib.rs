@@ -22,6 +22,7 @@ mod intercept;
 mod names;
 mod registration;
 mod status;
+mod time;
 mod topology;
 mod tracing;
 mod unavailable;

@@ -5,8 +5,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::*};
 
-use wavetap_engine::{Hook, Tool, as_tool, contain, current_thread, lock, time};
-use wavetap_model::Ticks;
+use wavetap_engine::{Hook, Tool, as_tool, contain, current_thread, lock};
 
 use crate::abi::status::{ERROR, ERROR_CONFIGURATION_LOCKED};
 use crate::abi::{self, ClientId, ToolConfigureResult, VersionTriplet};
@@ -170,11 +169,6 @@ impl wavetap_amd::observer::Observer for AmdObserver {
     }
 }
 
-/// The interface's time: nanoseconds of `CLOCK_BOOTTIME`, and 0 for none.
-pub(crate) fn timestamp(ticks: Ticks) -> u64 {
-    ticks.known().map_or(0, |ticks| time::boot_ns(ticks) as u64)
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn rocprofiler_force_configure(configure: Option<Configure>) -> Status {
     reply(|| start(configure))
@@ -218,11 +212,6 @@ extern "C" fn rocprofiler_get_version(
 #[unsafe(no_mangle)]
 extern "C" fn rocprofiler_get_version_triplet(version: Option<&mut VersionTriplet>) -> Status {
     reply(|| given(version).map(|version| *version = VERSION))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rocprofiler_get_timestamp(now: Option<&mut u64>) -> Status {
-    reply(|| given(now).map(|now| *now = timestamp(Ticks::now())))
 }
 
 #[unsafe(no_mangle)]

@@ -10,8 +10,8 @@ use crate::abi::{self, CounterRecord, buffer_category::COUNTERS};
 use crate::abi::{DispatchCountingServiceData as Data, DispatchCountingServiceRecord};
 use crate::buffer::Buffer;
 use crate::context::Context;
-use crate::registration::timestamp;
 use crate::status::{self, Status, given, reply};
+use crate::time::timestamp;
 use crate::tracing::{correlation, dispatch_info};
 
 type Choose = extern "C" fn(Data, &mut u64, &mut u64, usize);

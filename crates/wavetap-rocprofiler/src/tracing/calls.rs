@@ -9,8 +9,8 @@ use wavetap_model::{CallDetail, Detail, Event, Kind, Phase, Value};
 use super::{Origin, Service};
 use crate::abi::{self, callback_phase, *};
 use crate::names::{self, Parameter};
-use crate::registration::timestamp;
 use crate::status::Status;
+use crate::time::timestamp;
 
 /// The arguments follow the size, in the payload of every library.
 pub(super) const ARGUMENTS_AT: usize = offset_of!(CallbackTracingHsaApiData, args);

@@ -12,8 +12,8 @@ use wavetap_model::{Kind, Ticks};
 
 use super::Service;
 use crate::abi::{self, BufferTracingCorrelationIdRetirementRecord};
-use crate::registration::timestamp;
 use crate::status::Status;
+use crate::time::timestamp;
 
 /// By id: how many services have its range open, and those that wait to retire it.
 static HELD: Mutex<BTreeMap<u64, (usize, Vec<&Service>)>> = Mutex::new(BTreeMap::new());

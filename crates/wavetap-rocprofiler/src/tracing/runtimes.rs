@@ -8,8 +8,8 @@ use crate::abi::{self, callback_phase, runtime_initialization_operation};
 use crate::abi::{
     BufferTracingRuntimeInitializationRecord, CallbackTracingRuntimeInitializationData,
 };
-use crate::registration::timestamp;
 use crate::status::Status;
+use crate::time::timestamp;
 
 pub(super) fn listen(service: &'static Service) -> Result<(), Status> {
     service.listen(Filter::new(Kind::RUNTIME_INIT), Sink::Callback, |event, _| {

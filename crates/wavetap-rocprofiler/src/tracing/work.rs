@@ -10,8 +10,8 @@ use crate::abi::callback_phase::{ENTER, EXIT, NONE};
 use crate::abi::kernel_dispatch_operation::{COMPLETE, ENQUEUE};
 use crate::abi::{self, *};
 use crate::agents;
-use crate::registration::timestamp;
 use crate::status::Status;
+use crate::time::timestamp;
 
 impl Service {
     /// The engine tells of work once, and the interface has a call for each side of it.
