@@ -9,7 +9,7 @@ use wavetap_journal::record::RecordingSpan;
 use wavetap_journal::{Dropped, Journal, Listener, Position};
 use wavetap_model::Ticks;
 
-use crate::{counting, writers};
+use crate::{counting, recorder, writers};
 
 pub(crate) struct State {
     context: Option<&'static Context>,
@@ -173,8 +173,8 @@ impl State {
 }
 
 fn write_span(start: Ticks, end: Ticks) {
-    let (what, span) = (Dropped::Other, RecordingSpan { start: start.0, end: end.0 });
-    writers::with(what, |local| local.writer.write(what, |chunk| chunk.put(0, &span, None)));
+    let span = RecordingSpan { start: start.0, end: end.0 };
+    recorder::write(Dropped::Other, |chunk| chunk.put(0, &span, None));
 }
 
 /// In a forked child, the watching thread is gone. Starting another here would surprise a child

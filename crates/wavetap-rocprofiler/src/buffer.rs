@@ -14,8 +14,6 @@ use crate::handles::Handles;
 use crate::registration::Client;
 use crate::status::{self, Status, given, reply, require};
 
-/// The engine's limit. Memory is taken as records come, so a larger size only delays a delivery.
-const MAX_BYTES: usize = 1 << 30;
 /// The thread that buffers have until they are assigned another.
 const SHARED_THREAD: u64 = 0;
 
@@ -76,7 +74,9 @@ extern "C" fn rocprofiler_create_buffer(
             callback(context.handle, buffer.handle, list.as_mut_ptr(), count, data, batch.dropped);
         });
         let lossless = policy == buffer_policy::LOSSLESS;
-        let options = BufferOptions { size: size.clamp(1, MAX_BYTES), watermark, lossless };
+        // Memory is taken as records come, so a size past the limit would only delay a delivery.
+        let size = size.clamp(1, BufferOptions::MAX_BYTES);
+        let options = BufferOptions { size, watermark, lossless };
         let engine = wavetap_engine::Buffer::new(context.engine, options, None, deliver);
         let _ = buffer.engine.set(engine.map_err(status::of)?);
         *id = buffer.handle;

@@ -18,7 +18,6 @@ use crate::tool::Tool;
 use crate::{Error, Hook, backend, lock};
 
 const PAGE_BYTES: usize = 4096;
-const MAX_BYTES: usize = 1 << 30;
 
 /// How a buffer behaves.
 #[repr(C)]
@@ -30,6 +29,11 @@ pub struct BufferOptions {
     pub watermark: usize,
     /// Whether a producer that finds it full waits, or drops the event.
     pub lossless: bool,
+}
+
+impl BufferOptions {
+    /// The largest `size`.
+    pub const MAX_BYTES: usize = 1 << 30;
 }
 
 /// The events of one delivery.
@@ -99,7 +103,7 @@ impl Buffer {
         hook: Hook<Batch, ()>,
     ) -> Result<&'static Self, Error> {
         context.tool.check_active()?;
-        if !(1..=MAX_BYTES).contains(&options.size) {
+        if !(1..=BufferOptions::MAX_BYTES).contains(&options.size) {
             return Err(Error::InvalidArgument);
         }
         options.size = options.size.next_multiple_of(PAGE_BYTES);
@@ -124,20 +128,13 @@ impl Buffer {
 
     /// Frees the buffer with whatever it holds. Its services deliver nothing more.
     pub fn destroy(&self) -> Result<(), Error> {
-        let state = self.open_state()?;
-        if state.called || state.taken != state.delivered {
-            return Err(Error::Busy);
-        }
-        self.close_locked(state);
+        self.close_locked(self.idle_state()?);
         Ok(())
     }
 
     /// Has `courier` deliver from now on, or else the thread that the buffer was made with.
     pub fn assign(&self, courier: Option<&'static Courier>) -> Result<(), Error> {
-        let mut state = self.open_state()?;
-        if state.called || state.taken != state.delivered {
-            return Err(Error::Busy);
-        }
+        let mut state = self.idle_state()?;
         courier
             .is_none_or(|it| it.belongs_to(self.tool()))
             .then_some(())
@@ -235,6 +232,12 @@ impl Buffer {
         // First, because in a forked child the lock may be held for ever.
         self.tool().check_present()?;
         Some(lock(&self.state)).filter(|state| !state.closed).ok_or(Error::Stale)
+    }
+
+    /// `Busy` while a delivery is due or under way.
+    fn idle_state(&self) -> Result<MutexGuard<'_, State>, Error> {
+        let state = self.open_state()?;
+        (!state.called && state.taken == state.delivered).then_some(state).ok_or(Error::Busy)
     }
 
     pub(crate) fn close(&self) {

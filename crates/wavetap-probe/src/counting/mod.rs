@@ -19,7 +19,7 @@ use wavetap_model::{Detail, Device, Event, Kind};
 use self::choice::{Chooser, Verdict};
 pub(crate) use self::choice::{HISTORY, forked};
 use self::plan::Planned;
-use crate::writers;
+use crate::{recorder, writers};
 
 /// Devices past this many are not counted.
 const MAX_DEVICES: usize = 256;
@@ -162,10 +162,8 @@ fn check_offer(event: &Event, _: &mut u64) {
 /// Says at once what the trace will lack, since the run may be long, and notes it in the trace.
 fn lose(what: &str, reason: &str) {
     warn(format_args!("{what} will be missing, because {reason}"));
-    writers::with(Dropped::Other, |local| {
-        local.writer.write(Dropped::Other, |chunk| {
-            let (what, reason) = (chunk.text(what.as_bytes())?, chunk.text(reason.as_bytes())?);
-            chunk.put(0, &record::Loss { count: 0, what, reason, padding: 0 }, None)
-        })
+    recorder::write(Dropped::Other, |chunk| {
+        let (what, reason) = (chunk.text(what.as_bytes())?, chunk.text(reason.as_bytes())?);
+        chunk.put(0, &record::Loss { count: 0, what, reason, padding: 0 }, None)
     });
 }

@@ -133,8 +133,7 @@ fn configure(context: u64, kind: i32, operations: &[i32], to: To) -> Result<(), 
     let context = Context::configurable(context)?;
     let style = if matches!(to, To::Buffer(_)) { Style::Buffer } else { Style::Callback };
     let domain = Domain::of(style, kind)?;
-    let is_known = |&number: &i32| domain.operations().iter().any(|it| it.number == number);
-    require(operations.iter().all(is_known), ERROR_OPERATION_NOT_FOUND)?;
+    operations.iter().try_for_each(|&number| domain.operation(number).map(drop))?;
     let (operations, progress) = (operations.to_vec(), Default::default());
     let service = Service { context, kind, domain, operations, to, progress };
     let is_same = |it: &&Service| it.kind == kind && it.is_buffered() == service.is_buffered();

@@ -14,7 +14,7 @@ use wavetap_journal::record::Piece;
 use self::program::Output;
 pub(super) use self::program::Program;
 use self::rounds::Rounds;
-use super::decode::Decoder;
+use super::decode::{DAMAGED, Decoder};
 use super::process::Owner;
 use crate::schema::{CounterInfoRow, CounterRow, SampleRow};
 
@@ -55,7 +55,7 @@ impl Decoder<'_> {
             None => Ok(()),
         });
         if outcome.is_err() {
-            self.process.lose("counter values", None, "a part of the journal was damaged");
+            self.process.lose("counter values", None, DAMAGED);
         }
     }
 
