@@ -124,7 +124,7 @@ impl Anchor {
 }
 
 /// What to add to nanoseconds since boot to get Unix nanoseconds, at this moment.
-pub fn boot_to_unix_ns() -> i64 {
+pub(crate) fn boot_to_unix_ns() -> i64 {
     // An interruption between the two reads can only make the difference smaller.
     let difference = |_| read_ns(libc::CLOCK_REALTIME) - read_ns(libc::CLOCK_BOOTTIME);
     (0..4).map(difference).fold(i64::MIN, i64::max)

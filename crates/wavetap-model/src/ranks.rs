@@ -54,7 +54,7 @@ pub struct RankSet(Vec<(i64, i64)>);
 
 impl RankSet {
     /// The union of `runs`.
-    pub fn of_runs(runs: impl IntoIterator<Item = RangeInclusive<i64>>) -> Self {
+    fn of_runs(runs: impl IntoIterator<Item = RangeInclusive<i64>>) -> Self {
         let runs = runs.into_iter().filter(|run| !run.is_empty());
         let mut runs: Vec<_> = runs.map(RangeInclusive::into_inner).collect();
         runs.sort_unstable();

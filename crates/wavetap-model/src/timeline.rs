@@ -69,7 +69,7 @@ impl Timeline {
     }
 
     /// The straight line through two anchors.
-    pub fn through(first: Anchor, second: Anchor, boot_to_unix_ns: i64) -> Self {
+    fn through(first: Anchor, second: Anchor, boot_to_unix_ns: i64) -> Self {
         let rate = Rate::between(first, second);
         Self {
             boot_to_unix_ns,

@@ -25,7 +25,8 @@ use std::sync::Once;
 use wavetap_engine::table::{self, Table};
 use wavetap_engine::{Context, Tool, contain, warn};
 use wavetap_journal::{JOURNAL_VARIABLE, Journal, Reader};
-use {wavetap_cuda as _, wavetap_markers as _, wavetap_opencl as _};
+// Nothing here calls it, and its entry points must still be linked.
+use wavetap_opencl as _;
 
 /// How `wavetap-sdk` finds the engine of the process.
 #[unsafe(no_mangle)]

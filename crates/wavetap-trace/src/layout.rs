@@ -15,7 +15,7 @@ use crate::schema::{TABLES, Table};
 use crate::{Batch, Error, Names};
 
 /// The version of the format that this build writes, and the newest that it reads.
-pub const FORMAT_VERSION: u64 = 1;
+pub(crate) const FORMAT_VERSION: u64 = 1;
 
 const MANIFEST: &str = "wavetap.json";
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
@@ -47,15 +47,12 @@ impl PartId {
         format!("r{}-{:06}.parquet", self.recorder, self.epoch)
     }
 
-    /// The reverse of [`file_name`](Self::file_name).
-    pub fn from_file_name(name: &str) -> Option<Self> {
+    /// The reverse of [`file_name`](Self::file_name), for the file at `path`.
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_str()?;
         let (recorder, epoch) =
             name.strip_prefix('r')?.strip_suffix(".parquet")?.split_once('-')?;
         Some(Self { recorder: recorder.parse().ok()?, epoch: epoch.parse().ok()? })
-    }
-
-    pub(crate) fn of(path: &Path) -> Option<Self> {
-        Self::from_file_name(path.file_name()?.to_str()?)
     }
 }
 

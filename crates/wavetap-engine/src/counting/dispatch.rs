@@ -12,7 +12,6 @@ use super::raw::{Choice, Readings};
 use super::set::CounterSet;
 use super::{Counts, Use};
 use crate::launch::dispatch_id_of;
-use crate::registry::registry;
 use crate::{Context, Error, Filter, Hook, Launch, Runtime, Sink};
 
 /// Whether a dispatch-counting context is running.
@@ -44,14 +43,6 @@ impl Runtime {
     #[inline]
     pub fn counts_dispatches(&self) -> bool {
         IS_COUNTING.load(Relaxed)
-    }
-
-    /// Whether anyone wants the kernels that are not counted.
-    pub fn traces_kernels(&self) -> bool {
-        // Under the lock, so that the answer is of one instant.
-        let _registry = registry();
-        let services = self.site(Kind::KERNEL).listeners().map(|listeners| &listeners.services);
-        services.is_some_and(|all| all.iter().any(|it| !matches!(it.sink, Sink::Counting)))
     }
 }
 

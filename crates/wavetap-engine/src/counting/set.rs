@@ -82,7 +82,7 @@ impl CounterSet {
     }
 
     /// What it was made for.
-    pub fn usage(&self) -> Use {
+    pub(super) fn usage(&self) -> Use {
         self.usage
     }
 

@@ -79,7 +79,7 @@ impl Origin {
 
     /// What it holds.
     #[inline]
-    pub fn parts(&self) -> Parts<'_> {
+    pub(crate) fn parts(&self) -> Parts<'_> {
         let split = self.0.as_deref().and_then(<[u8]>::split_first_chunk::<HEAD_BYTES>);
         let Some((head, texts)) = split else { return Parts::default() };
         let len = |at: usize| usize::from(u16::from_le_bytes([head[at], head[at + 1]]));
