@@ -1,4 +1,5 @@
-//! The program's own annotations: NVTX, ROCTx, PyTorch's operators and Python's collections.
+//! The program's own annotations: NVTX, ROCTx, Kokkos's labels, NCCL's payloads, PyTorch's
+//! operators and Python's garbage collections.
 //!
 //! Internal to wavetap. Linking the crate exports the C entry points.
 

@@ -16,7 +16,7 @@ pub(crate) struct Library {
     version: u64,
     /// The functions that are reported as calls. None of them is work.
     calls: &'static [&'static str],
-    /// How many of those, from the first, make markers, and are calls only to who names them.
+    /// How many of those, from the first, make markers, and are calls only if named in a filter.
     hidden: u32,
     runtime: ForkOnce<&'static Runtime>,
 }

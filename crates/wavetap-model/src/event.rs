@@ -78,7 +78,8 @@ pub struct Event {
     kind: Kind,
     /// Which side of a call or range this is.
     pub phase: Phase,
-    /// The call's index in its runtime, or the number of the marker, copy or allocation operation.
+    /// The call's index in its runtime, or the number of the copy's direction or of the operation
+    /// of a marker, allocation or collective.
     pub operation: u32,
     /// The thread that made the call or launched the work.
     pub tid: ThreadId,

@@ -102,8 +102,8 @@ impl Request<'_> {
 
 impl Setup {
     /// Has `answer` choose the external ids of `context`, for events of `kinds`; `None` means
-    /// calls, markers, kernels, copies and allocations. It runs on the program's thread, once for
-    /// each call, marker or launch and kind that the context listens to.
+    /// calls, markers, kernels, copies, allocations and collectives. It runs on the program's
+    /// thread, once for each call, marker or launch and kind that the context listens to.
     ///
     /// Where it gives `None`, the [stack](ExternalIds) decides. Either way the value is final: a
     /// push in a call's enter callback does not change that call's id.

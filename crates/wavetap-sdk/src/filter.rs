@@ -31,7 +31,8 @@ impl Filter {
     }
 
     /// Only this operation: the name of a function, or of a [`Direction`](crate::Direction),
-    /// [`AllocationOperation`](crate::AllocationOperation) or
+    /// [`AllocationOperation`](crate::AllocationOperation),
+    /// [`CollectiveOperation`](crate::CollectiveOperation) or
     /// [`MarkerOperation`](crate::MarkerOperation). Repeat it to add others.
     pub fn operation(mut self, name: &str) -> Self {
         self.0.operations.push(name.to_owned());

@@ -1,7 +1,7 @@
 //! Write GPU profiling tools, and make your own runtime visible to them.
 //!
 //! A **tool** subscribes to [`Event`]s: calls into a runtime, kernels, copies, allocations and
-//! markers. They look the same on CUDA, on OpenCL and on a runtime that a library declares itself.
+//! markers. They look the same on CUDA, HIP, OpenCL and a runtime that a library declares itself.
 //!
 //! ```
 //! use wavetap_sdk::{Error, Filter, Kind, Setup};
@@ -20,8 +20,8 @@
 //!
 //! Built as a `cdylib`, that runs with `wavetap record --tool LIB -- COMMAND`. A program can also
 //! [`register`] a tool that is linked into it. Either way there is one engine in the process, which
-//! all tools share with wavetap's recorder. Events of CUDA, OpenCL, NVTX and ROCTx arrive only
-//! under `wavetap record`, which brings their back ends.
+//! all tools share with wavetap's recorder. Events of CUDA, AMD's runtimes, OpenCL, NVTX and ROCTx
+//! arrive only under `wavetap record`, which brings their back ends.
 //!
 //! | To | See |
 //! |---|---|

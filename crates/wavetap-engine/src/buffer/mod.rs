@@ -49,7 +49,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// The events, in the order in which they were added. There is at least one.
+    /// The events, in the order in which they were added. A batch of plain records has none.
     pub fn events(&self) -> &[&Event] {
         // SAFETY: the batch is made from such a slice, and only lent out while that lives.
         unsafe { std::slice::from_raw_parts(self.events.cast(), self.len) }
