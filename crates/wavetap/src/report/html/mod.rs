@@ -60,7 +60,7 @@ pub(crate) fn write(trace: &Trace, path: &Path, out: &mut dyn Write) -> anyhow::
         "contents": terminal::contents(analysis),
         "complete": analysis.verdict.is_complete(),
         "verdict": Vec::from_iter(verdict.lines().take(MAX_VERDICT_LINES).map(full)),
-        "findings": findings(&explanation),
+        "findings": findings(explanation),
         "causes": Cause::ALL.map(Cause::label),
         "devices": Vec::from_iter(devices.iter().take(MAX_DEVICES).map(|it| wall(it, devices))),
         "all_devices": devices.len(),
