@@ -68,7 +68,10 @@ impl<T: Spill> Sorter<T> {
     }
 
     /// Hands over the items in ascending order.
-    pub fn drain(self, mut visit: impl FnMut(&T) -> io::Result<()>) -> io::Result<()> {
+    pub fn drain<E: From<io::Error>>(
+        self,
+        mut visit: impl FnMut(&T) -> Result<(), E>,
+    ) -> Result<(), E> {
         let sorted = self.finish()?;
         let mut items = sorted.iter()?;
         while let Some(item) = items.peek() {

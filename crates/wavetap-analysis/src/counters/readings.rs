@@ -170,17 +170,15 @@ impl Dispatches {
     ) -> Result<(), E> {
         let mut close = |it: Dispatch| if it.readings.is_empty() { Ok(()) } else { visit(&it) };
         let mut open = Dispatch::default();
-        let mut failure = None;
-        let drained = self.items.drain(|Item { key: (process, id), part }| {
+        self.items.drain(|Item { key: (process, id), part }| {
             if (open.process, open.id) != (*process, *id) {
                 let next = Dispatch { process: *process, id: *id, ..Dispatch::default() };
-                failure = close(std::mem::replace(&mut open, next)).err();
+                close(std::mem::replace(&mut open, next))?;
             }
             open.pid = self.processes[process].pid;
             open.add(part);
-            if failure.is_some() { Err(io::ErrorKind::Other.into()) } else { Ok(()) }
-        });
-        failure.map_or(drained.map_err(E::from), Err)?;
+            Ok::<_, E>(())
+        })?;
         close(open)
     }
 }

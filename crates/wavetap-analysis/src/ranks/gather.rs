@@ -266,7 +266,7 @@ impl Reading {
             } else {
                 pairing.wait(item);
             }
-            Ok(())
+            io::Result::Ok(())
         })?;
         pairing.settle(None);
         Ok(pairing.gathered)

@@ -144,7 +144,7 @@ impl Join {
                 }
                 _ => unreachable!("an item is a kernel or a value"),
             }
-            Ok(())
+            io::Result::Ok(())
         })?;
         close(kernel, readings)?;
         Ok(self.counters)

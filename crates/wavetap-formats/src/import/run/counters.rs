@@ -8,7 +8,7 @@ use wavetap_trace::Name;
 use wavetap_trace::schema::{CounterInfoRow, CounterRow};
 
 use super::item::{Item, Kind};
-use super::{Owner, Run, drain, sorter};
+use super::{Owner, Run, sorter};
 use crate::import::error::MEND;
 use crate::import::{Error, Result, Text};
 
@@ -88,7 +88,7 @@ impl Run<'_> {
             .map(|process| self.counters.sets.get(&process).map(|set| self.out.pass(set)))
             .collect();
         let (mut of, mut reading) = ([0; 3], Vec::new());
-        drain(mem::replace(&mut self.counters.values, sorter()), |item| {
+        mem::replace(&mut self.counters.values, sorter()).drain(|item| {
             if of != item.key[..3] {
                 of.copy_from_slice(&item.key[..3]);
                 self.write_reading(&mut reading)?;

@@ -9,7 +9,7 @@ use wavetap_trace::schema::{
 
 use super::item::{Item, Kind};
 use super::paths::Node;
-use super::{Owner, Run, drain, set_grid_in_threads, sorter};
+use super::{Owner, Run, set_grid_in_threads, sorter};
 use crate::import::{Result, Text};
 
 /// Calls share an id where one is made inside another, or where a file joins several processes.
@@ -103,7 +103,7 @@ impl Run<'_> {
     /// Writes the work.
     pub(super) fn join(&mut self) -> Result<()> {
         let mut join = Join::default();
-        drain(mem::replace(&mut self.work, sorter()), |item| {
+        mem::replace(&mut self.work, sorter()).drain(|item| {
             if join.call != item.key[..2] {
                 join.call = [item.key[0], item.key[1]];
                 join.origins.clear();

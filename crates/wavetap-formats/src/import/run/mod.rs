@@ -14,7 +14,7 @@ mod paths;
 mod sweep;
 
 use std::collections::BTreeMap;
-use std::{io, mem};
+use std::mem;
 
 use foldhash::HashMap;
 use wavetap_analysis::sorter::Sorter;
@@ -279,16 +279,6 @@ pub(super) fn within_limit(count: usize, what: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(format!("there are more than {MAX_ENTITIES} {what}"), SPLIT))
-}
-
-/// Visits the items in order. The sorter's own visitor can fail only as I/O does.
-fn drain(items: Sorter<Item>, mut visit: impl FnMut(&Item) -> Result<()>) -> Result<()> {
-    let mut failure = None;
-    let drained = items.drain(|item| {
-        failure = visit(item).err();
-        if failure.is_some() { Err(io::ErrorKind::Other.into()) } else { Ok(()) }
-    });
-    failure.map_or(drained.map_err(Error::Io), Err)
 }
 
 /// Sets a kernel's grid, which AMD gives in threads, from that and its block.

@@ -9,7 +9,7 @@ use wavetap_trace::schema::{AllocationRow, ApiCallRow, MarkerRow};
 use super::item::{Item, Kind};
 use super::join::Origin;
 use super::paths::{Node, Paths};
-use super::{Owner, Run, drain, sorter};
+use super::{Owner, Run, sorter};
 use crate::import::error::MEND;
 use crate::import::{Error, Result};
 
@@ -72,7 +72,7 @@ impl Run<'_> {
     /// Writes markers and calls, and hands each call's origin on to the join.
     pub(super) fn sweep(&mut self) -> Result<()> {
         let mut sweep = Sweep::default();
-        drain(mem::replace(&mut self.timeline, sorter()), |item| {
+        mem::replace(&mut self.timeline, sorter()).drain(|item| {
             let span = (item.key[0], -item.key[1]);
             match item.kind {
                 Kind::Call => self.pass_call(&mut sweep, item.row(), span),
