@@ -13,7 +13,7 @@ use wavetap_trace::schema::{ALLOCATIONS, PROCESSES};
 
 use crate::explain::without_step_number;
 use crate::numbering::Numbering;
-use crate::sorter::{Sorted, Sorter, Spill, read_step, write_step};
+use crate::sorter::{Sorted, Sorter, Spill, read_steps, write_steps};
 use crate::{Error, Text, for_each_row};
 
 const SORT_BUDGET_BYTES: usize = 32 << 20;
@@ -131,18 +131,11 @@ impl Change {
 
 impl Spill for Change {
     fn write(&self, previous: &Self, out: &mut impl Write) -> io::Result<()> {
-        previous
-            .fields()
-            .into_iter()
-            .zip(self.fields())
-            .try_for_each(|(from, to)| write_step(out, from, to))
+        write_steps(out, previous.fields(), self.fields())
     }
 
     fn read(previous: &Self, input: &mut impl Read) -> io::Result<Self> {
-        let mut fields = previous.fields();
-        for field in &mut fields {
-            *field = read_step(input, *field)?;
-        }
+        let fields = read_steps(input, previous.fields())?;
         let [time_ns, row, operation, pool, process, address, bytes, origin] = fields;
         Ok(Self { time_ns, row, operation, pool, process, address, bytes, origin })
     }

@@ -37,6 +37,29 @@ pub fn read_step(input: &mut impl Read, previous: i64) -> io::Result<i64> {
     leb128::read::signed(input).map(|step| previous.wrapping_add(step)).map_err(io::Error::other)
 }
 
+/// Writes the step to each of `values` from its like in `previous`.
+#[inline]
+pub fn write_steps<const N: usize>(
+    out: &mut impl Write,
+    previous: [i64; N],
+    values: [i64; N],
+) -> io::Result<()> {
+    previous.into_iter().zip(values).try_for_each(|(from, to)| write_step(out, from, to))
+}
+
+/// Reads the values that [`write_steps`] wrote.
+#[inline]
+pub fn read_steps<const N: usize>(
+    input: &mut impl Read,
+    previous: [i64; N],
+) -> io::Result<[i64; N]> {
+    let mut values = previous;
+    for value in &mut values {
+        *value = read_step(input, *value)?;
+    }
+    Ok(values)
+}
+
 /// An external merge sort.
 #[derive(Debug)]
 pub struct Sorter<T> {

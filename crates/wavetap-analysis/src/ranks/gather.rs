@@ -14,7 +14,7 @@ use wavetap_trace::{Names, Trace};
 use super::Roster;
 use super::meeting::{Communicator, Meeting, Request, Stay};
 use crate::explain::is_communication;
-use crate::sorter::{Sorter, Spill, read_step, write_step};
+use crate::sorter::{Sorter, Spill, read_steps, write_steps};
 use crate::{Error, for_each_row};
 
 const SORT_BYTES: usize = 64 << 20;
@@ -85,15 +85,11 @@ impl Item {
 
 impl Spill for Item {
     fn write(&self, previous: &Self, out: &mut impl Write) -> io::Result<()> {
-        previous.0.iter().zip(self.0).try_for_each(|(&before, it)| write_step(out, before, it))
+        write_steps(out, previous.0, self.0)
     }
 
     fn read(previous: &Self, input: &mut impl Read) -> io::Result<Self> {
-        let mut item = *previous;
-        for field in &mut item.0 {
-            *field = read_step(input, *field)?;
-        }
-        Ok(item)
+        read_steps(input, previous.0).map(Self)
     }
 }
 

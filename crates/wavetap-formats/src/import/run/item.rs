@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use wavetap_analysis::sorter::{Spill, read_step, write_step};
+use wavetap_analysis::sorter::{Spill, read_step, read_steps, write_step, write_steps};
 use wavetap_trace::Row;
 
 /// What an item holds. Of items with one key, the earlier kind comes first.
@@ -95,19 +95,14 @@ impl Spill for Item {
     }
 
     fn write(&self, previous: &Self, out: &mut impl Write) -> io::Result<()> {
-        for (&previous, &part) in previous.key.iter().zip(&self.key) {
-            write_step(out, previous, part)?;
-        }
+        write_steps(out, previous.key, self.key)?;
         out.write_all(&[self.kind as u8])?;
         write_step(out, 0, self.cells.len() as i64)?;
         out.write_all(&self.cells)
     }
 
     fn read(previous: &Self, input: &mut impl Read) -> io::Result<Self> {
-        let mut key = previous.key;
-        for part in &mut key {
-            *part = read_step(input, *part)?;
-        }
+        let key = read_steps(input, previous.key)?;
         let mut kind = [0];
         input.read_exact(&mut kind)?;
         let mut cells: Box<[u8]> = vec![0; read_step(input, 0)? as usize].into();
