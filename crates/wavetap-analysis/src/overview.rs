@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use wavetap_trace::schema::{API_CALLS, COPIES, KERNELS, MARKERS, Table};
-use wavetap_trace::{Error, Rows, Texts, Trace};
+use wavetap_trace::{Error, Rows, Trace};
 
+use crate::row::text_at;
 use crate::{Clocks, Kind, Text};
 
 /// The most slices in all lanes together.
@@ -138,15 +139,12 @@ fn runs(rows: &Rows, kind: Kind) -> impl Iterator<Item = (Owner, Range<usize>)> 
     let all = std::iter::from_fn(move || {
         let first = Some(next).filter(|&first| first < rows.len())?;
         next = (first..rows.len()).find(|&row| key(row) != key(first)).unwrap_or(rows.len());
-        let (depth, domain) = nesting.map_or((None, None), |it| (it.0[first], text(it.1, first)));
-        let (host, number) = (text(hosts, first), numbers[first]);
+        let (depth, domain) =
+            nesting.map_or((None, None), |it| (it.0[first], text_at(it.1, first)));
+        let (host, number) = (text_at(hosts, first), numbers[first]);
         Some((Owner { kind, host, number, domain, depth }, first..next))
     });
     all.filter(|(owner, _)| owner.depth.is_none_or(|depth| depth <= MAX_DEPTH))
-}
-
-fn text(texts: &Texts, row: usize) -> Text {
-    texts.codes()[row].map(|code| texts.distinct()[code as usize].clone())
 }
 
 impl Builder {
@@ -170,7 +168,7 @@ impl Builder {
             };
             let [start_ns, end_ns] =
                 [times.0, times.1].map(|it| it.max(origin_ns).abs_diff(origin_ns));
-            let name = || text(names, row);
+            let name = || text_at(names, row);
             let length_ns = end_ns - start_ns;
             let Some(bucket_ns) = bucket_ns else {
                 let (busy_ns, longest_ns) = (length_ns, length_ns);

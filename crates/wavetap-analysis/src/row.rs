@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wavetap_trace::schema::Table;
-use wavetap_trace::{Rows, Trace};
+use wavetap_trace::{Rows, Texts, Trace};
 
 /// The value of a text column.
 pub type Text = Option<Arc<str>>;
@@ -34,13 +34,18 @@ impl<'a> Row<'a> {
 
     /// The value of a text column, to keep.
     pub fn text(&self, column: &str) -> Text {
-        let texts = self.rows.texts(self.position(column));
-        texts.codes()[self.index].map(|code| texts.distinct()[code as usize].clone())
+        text_at(self.rows.texts(self.position(column)), self.index)
     }
 
     fn position(&self, column: &str) -> usize {
         self.columns.iter().position(|&name| name == column).expect("a column that was scanned")
     }
+}
+
+/// The value of a text column in one row, to keep.
+#[inline]
+pub(crate) fn text_at(texts: &Texts, row: usize) -> Text {
+    texts.codes()[row].map(|code| texts.distinct()[code as usize].clone())
 }
 
 /// Visits the rows of `table` in the order in which they were written.

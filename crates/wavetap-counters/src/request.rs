@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::token::{Token, tokens};
+use crate::token::{Token, is_bare_name, tokens};
 use crate::{Catalogue, Counter, Definition, Error, Formula, Input, near_names};
 
 /// A counter that was asked for.
@@ -83,7 +83,7 @@ impl Catalogue {
     }
 
     fn define(&mut self, name: &str, expression: &str) -> Result<String, Error> {
-        if !matches!(tokens(name).as_deref(), Ok([(_, Token::Name(bare)), _]) if *bare == name) {
+        if !is_bare_name(name) {
             return Err(Error::Definitions(format!(
                 "`{name}` cannot name a counter; write NAME=EXPRESSION, with letters, digits and _"
             )));

@@ -77,10 +77,12 @@ fn name_length(text: &str) -> usize {
     word.len() + if indexed { digits + 2 } else { 0 }
 }
 
+/// Whether an expression can have `name` without quotes.
+pub(crate) fn is_bare_name(name: &str) -> bool {
+    matches!(tokens(name).as_deref(), Ok([(_, Token::Name(bare)), _]) if *bare == name)
+}
+
 /// `name` as an expression must spell it.
 pub(crate) fn spelling(name: &str) -> String {
-    match tokens(name).as_deref() {
-        Ok([(_, Token::Name(bare)), _]) if *bare == name => name.to_owned(),
-        _ => format!("\"{name}\""),
-    }
+    if is_bare_name(name) { name.to_owned() } else { format!("\"{name}\"") }
 }

@@ -29,7 +29,7 @@ impl Instances {
             kernels: BTreeMap::new(),
         }));
         dispatches.for_each(|dispatch| {
-            let name = dispatch.variant.and_then(|variant| readings.variants[variant].0.clone());
+            let name = readings.kernel_name(dispatch);
             for reading in &dispatch.readings {
                 let Self { positions, kernels, .. } = &mut all[reading.counter];
                 let values = kernels.entry(name.clone()).or_default();

@@ -21,7 +21,7 @@ const IDENTITY: [&str; 8] =
     ["code_id", "grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z", "shared_bytes"];
 
 /// A kernel's name, code and launch geometry.
-pub(super) type Variant = (Text, [Option<i64>; IDENTITY.len()]);
+type Variant = (Text, [Option<i64>; IDENTITY.len()]);
 
 /// The values of one counter in one pass of one dispatch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,7 +70,7 @@ pub struct Readings {
     pub counters: Vec<CounterInfo>,
     /// The positions that each of them has values at.
     pub(super) positions: Vec<Numbering<Text>>,
-    pub(super) variants: Vec<Variant>,
+    variants: Vec<Variant>,
     pub(super) infos: Infos,
 }
 
@@ -101,6 +101,11 @@ impl Readings {
             this.read_kernels::<E>(trace, &mut dispatches)?;
         }
         Ok((this, dispatches))
+    }
+
+    /// `None` if the kernel's row is missing.
+    pub(super) fn kernel_name(&self, dispatch: &Dispatch) -> Text {
+        self.variants[dispatch.variant?].0.clone()
     }
 
     fn read_values<E>(&mut self, trace: &Trace, into: &mut Dispatches) -> Result<(), E>

@@ -42,7 +42,7 @@ impl Store {
         let store = |it: &CounterInfo| Self { counter: it.clone(), kernels: BTreeMap::new() };
         let mut stores: Vec<_> = readings.counters.iter().map(store).collect();
         dispatches.for_each(|dispatch| {
-            let name = dispatch.variant.and_then(|variant| readings.variants[variant].0.clone());
+            let name = readings.kernel_name(dispatch);
             for reading in &dispatch.readings {
                 let summary = stores[reading.counter].kernels.entry(name.clone()).or_default();
                 summary.add(&readings, reading, dispatch.variant);

@@ -33,11 +33,11 @@ impl Estimate {
 pub(super) fn compare(sides: [&[Estimate]; 2]) -> ([f64; 2], Option<f64>) {
     let between = sides.map(|runs| Estimate::of(&Vec::from_iter(runs.iter().map(|it| it.mean))));
     let noises = [0, 1].map(|side| {
-        let (runs, others) = (sides[side].len() as f64, sides[1 - side].len() as f64);
+        let others = sides[1 - side].len() as f64;
         // Runs differ by more than their own noise shows. A lone run is taken to stray as far as
         // those of the other side do.
         let lent = between[1 - side].noise.map(|it| Noise { variance: it.variance * others, ..it });
-        let candidates = [within(sides[side], runs), between[side].noise.or(lent)];
+        let candidates = [within(sides[side]), between[side].noise.or(lent)];
         candidates.into_iter().flatten().max_by(|a, b| a.variance.total_cmp(&b.variance))
     });
     let half_width = noises[0].zip(noises[1]).map(|(a, b)| {
@@ -50,7 +50,8 @@ pub(super) fn compare(sides: [&[Estimate]; 2]) -> ([f64; 2], Option<f64>) {
 }
 
 /// What the runs' own noise alone would leave in their mean.
-fn within(runs: &[Estimate], count: f64) -> Option<Noise> {
+fn within(runs: &[Estimate]) -> Option<Noise> {
+    let count = runs.len() as f64;
     runs.iter().try_fold(Noise { variance: 0.0, freedom: 0.0 }, |sum, run| {
         let Noise { variance, freedom } = run.noise?;
         let variance = sum.variance + variance / count.powi(2);

@@ -15,7 +15,7 @@ use crate::explain::Cause;
 use crate::{Kind, Text};
 
 /// Nothing with less of the time than this is a regression.
-pub const REAL_SHARE: f64 = 0.05;
+const REAL_SHARE: f64 = 0.05;
 
 /// Rows near the edge of the compared steps may fall on either side of it.
 const COUNT_TOLERANCE: f64 = 0.05;

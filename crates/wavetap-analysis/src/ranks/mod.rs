@@ -94,7 +94,7 @@ impl Gathered {
 
 impl Ranks {
     /// As [`of`](Self::of), with what else is known of the trace. Offsets that it holds come first.
-    pub fn in_view_of(
+    pub(crate) fn in_view_of(
         gathered: Gathered,
         verdict: &Verdict,
         paused_ns: u64,

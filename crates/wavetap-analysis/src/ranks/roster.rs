@@ -8,7 +8,7 @@ use wavetap_model::ranks::RankSet;
 use wavetap_trace::schema::PROCESSES;
 use wavetap_trace::{Error, Trace};
 
-use crate::Text;
+use crate::row::{Text, text_at};
 
 /// A row of `processes`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,11 +36,10 @@ impl Roster {
         let mut roster = Self::default();
         let columns = ["host", "process", "pid", "rank", "world_size", "omitted"];
         for rows in trace.read_whole(PROCESSES, &columns)? {
-            let hosts = rows.texts(0);
-            for (row, host) in hosts.codes().iter().enumerate() {
+            for row in 0..rows.len() {
                 let [process, pid, rank, world_size, omitted] =
                     [1, 2, 3, 4, 5].map(|column| rows.ints(column)[row]);
-                let host = host.map(|code| hosts.distinct()[code as usize].clone());
+                let host = text_at(rows.texts(0), row);
                 let entry = Entry { host, pid, rank, world_size, is_omitted: omitted == Some(1) };
                 roster.processes.insert(process.unwrap_or(0), entry);
                 roster.world_size = roster.world_size.max(world_size);
