@@ -15,6 +15,10 @@ mod timeline;
 
 pub use extent::extent_ns;
 
+/// The key of a JSON file, or the tag in `rocpd_metadata`, that is there if the exported trace was
+/// incomplete. An import makes a loss of it.
+const INCOMPLETE: &str = "wavetap_incomplete";
+
 /// A failure to export a trace. As with [`wavetap_trace::Error`], a second line is the next step.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

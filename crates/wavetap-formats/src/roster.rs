@@ -132,6 +132,14 @@ impl Roster {
         of_host.map(|((_, number), device)| (*number, device))
     }
 
+    /// Such as `device 0 (H100)`.
+    pub(crate) fn device_label(&self, host: &Text, device: Option<i64>) -> String {
+        let described = device.and_then(|number| self.devices.get(&(host.clone(), number)));
+        let model = described.and_then(|it| it.name.as_ref()).map(|name| format!(" ({name})"));
+        let number = device.map_or("?".into(), |number| number.to_string());
+        format!("device {number}{}", model.unwrap_or_default())
+    }
+
     fn bare_process(&self, row: Row) -> Process {
         let host = row.text("host");
         Process {

@@ -6,10 +6,9 @@ use std::io::{self, Write};
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
-use super::INCOMPLETE;
 use super::json::Event;
+use crate::INCOMPLETE;
 use crate::roster::{Device, Process, Roster, UniqueIds};
-use crate::timeline::known;
 
 /// A process of the trace, or with a device, its work there. Each is a process of the file.
 type Group = (i64, Option<Option<i64>>);
@@ -123,14 +122,7 @@ impl<W: Write> Document<W> {
         let pid = self.ids.claim(device.unwrap_or(Some(process.pid)));
         self.pids.insert((process.id, device), pid);
         let name = if let Some(device) = device {
-            let described = device.and_then(|it| roster.devices.get(&(process.host.clone(), it)));
-            let model = described.and_then(|it| it.name.as_ref()).map(|it| format!(" ({it})"));
-            Some(format!(
-                "device {}{} of pid {}",
-                known(device),
-                model.unwrap_or_default(),
-                process.pid
-            ))
+            Some(format!("{} of pid {}", roster.device_label(&process.host, device), process.pid))
         } else if pid == process.pid {
             process.command.as_deref().map(String::from)
         } else {

@@ -26,9 +26,6 @@ use crate::roster::{Process, Roster};
 use crate::timeline::label;
 use crate::{Error, extent_ns};
 
-/// The key that is there if the trace was incomplete.
-pub(crate) const INCOMPLETE: &str = "wavetap_incomplete";
-
 /// Writes all of `trace` to `out`, which should be buffered.
 pub fn export(trace: &Trace, out: impl Write) -> Result<(), Error> {
     let roster = &Roster::of(trace)?;

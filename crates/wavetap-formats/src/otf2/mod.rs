@@ -138,11 +138,7 @@ impl Export<'_> {
         }
         let host = self.definitions.host(track.host.as_deref().unwrap_or("host"))?;
         let (name, creator) = if let Some(device) = device {
-            let described =
-                device.and_then(|it| self.roster.devices.get(&(track.host.clone(), it)));
-            let model = described.and_then(|it| it.name.as_ref()).map(|it| format!(" ({it})"));
-            let name = format!("device {}{}", known(device), model.unwrap_or_default());
-            (name, Some(self.group(track, None)?))
+            (self.roster.device_label(&track.host, device), Some(self.group(track, None)?))
         } else {
             let process = self.roster.processes.get(&track.process);
             let command = process.and_then(|it| it.command.as_deref()).unwrap_or("process");

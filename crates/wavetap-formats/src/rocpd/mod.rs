@@ -23,11 +23,8 @@ use self::counters::Counters;
 use self::database::{Database, insert};
 use self::owners::Owners;
 use self::work::Symbols;
-use crate::Error;
 use crate::roster::{Process, Roster};
-
-/// The tag in `rocpd_metadata` that is there if the trace was incomplete.
-pub(crate) const INCOMPLETE: &str = "wavetap_incomplete";
+use crate::{Error, INCOMPLETE};
 
 /// Writes `trace` to `path`, which must be missing or empty, and is of no use after an error.
 pub fn export(trace: &Trace, path: &Path) -> Result<(), Error> {

@@ -8,8 +8,8 @@ use wavetap_trace::Trace;
 use wavetap_trace::schema::DEVICES;
 
 use super::AgentIndex;
-use super::source::columns;
 use crate::Error;
+use crate::roster::columns;
 
 /// The columns of `agent_info`, in lower case.
 pub(crate) const PROPERTIES: &str = "node_id logical_node_id agent_type cpu_cores_count simd_count \

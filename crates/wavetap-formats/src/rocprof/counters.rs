@@ -10,8 +10,8 @@ use wavetap_trace::schema::{COUNTER_INFO, COUNTERS};
 
 use super::kernels::Dispatch;
 use super::records::{Reading, Stamp};
-use super::source::columns;
 use crate::Error;
+use crate::roster::columns;
 
 const SORT_BUDGET_BYTES: usize = 16 << 20;
 

@@ -16,6 +16,7 @@ use super::kernels::Symbols;
 use super::records::{Allocation, Body, Kernel, Marker, PcSample, Record, Stamp, Transfer};
 use super::{Domain, Options};
 use crate::Error;
+use crate::roster::columns;
 
 /// A row of `processes`.
 #[derive(Clone, Debug, Default)]
@@ -29,10 +30,6 @@ pub struct Process {
     pub command: Text,
     pub start_ns: Option<i64>,
     pub end_ns: Option<i64>,
-}
-
-pub(super) fn columns(table: &Table) -> Vec<&'static str> {
-    table.columns.iter().map(|column| column.name).collect()
 }
 
 /// The processes, in the order in which they were met.

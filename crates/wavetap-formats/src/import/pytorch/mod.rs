@@ -104,7 +104,7 @@ impl Reader<'_> {
                 let name: Option<String> = json.value::<Raw>()?.parse();
                 self.host = self.run.out.name(&name.unwrap_or_default())?;
             }
-            crate::chrome::INCOMPLETE => json.skip().and_then(|()| self.run.inherit_loss())?,
+            crate::INCOMPLETE => json.skip().and_then(|()| self.run.inherit_loss())?,
             "roctracer_version" => {
                 // That tracer passes on what these calls were given.
                 for call in ["hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel"] {

@@ -18,8 +18,7 @@ use super::source::Source;
 use super::spool::Spool;
 use super::statistics::Tally;
 use super::{Domain, DomainStatistics, Durations, Options, Written};
-use crate::Error;
-use crate::rocpd::INCOMPLETE;
+use crate::{Error, INCOMPLETE};
 
 /// Markers' messages are found by correlation id, so those that have none get one from here on.
 /// No process makes so many calls, and a reader's floats still hold it.

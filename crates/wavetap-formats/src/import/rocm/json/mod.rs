@@ -106,7 +106,7 @@ impl<'a> Reader<'a> {
                 self.described.push((handle, Agent::from_json(&record)));
                 Ok(())
             }),
-            crate::rocpd::INCOMPLETE => json.skip().and_then(|()| self.run.inherit_loss()),
+            crate::INCOMPLETE => json.skip().and_then(|()| self.run.inherit_loss()),
             "kernel_symbols" => json.array(|json| self.symbol(&json.value()?)),
             "counters" => json.array(|json| self.counter(&json.value()?)),
             "strings" => json.object(|json, key| self.strings(json, key)),

@@ -35,7 +35,7 @@ pub(in crate::import) fn read(path: &Path, out: &mut Output) -> Result<()> {
             threads: HashMap::default(),
             devices: HashMap::default(),
         };
-        let sql = format!("select 1 from {{metadata}} where tag = '{}'", crate::rocpd::INCOMPLETE);
+        let sql = format!("select 1 from {{metadata}} where tag = '{}'", crate::INCOMPLETE);
         set.each(&sql, |_| reader.run.inherit_loss())?;
         reader.read_information(set)?;
         reader.read_events(set)?;
