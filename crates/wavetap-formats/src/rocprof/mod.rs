@@ -9,6 +9,7 @@ mod csv;
 mod domain;
 mod json;
 mod kernels;
+mod processes;
 mod records;
 mod source;
 mod spool;
@@ -21,7 +22,7 @@ pub(crate) use self::agents::PROPERTIES;
 pub use self::csv::{scientific, write_csv};
 pub use self::domain::Domain;
 pub use self::json::write_json;
-pub use self::source::Process;
+pub use self::processes::Process;
 pub use self::statistics::{DomainStatistics, Durations, statistics};
 
 /// What to write. The default is everything, spelled as rocprofv3 does by default.

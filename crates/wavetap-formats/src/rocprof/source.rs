@@ -3,66 +3,19 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use foldhash::HashMap;
-use wavetap_analysis::{Clocks, Row, Text, for_each_row};
+use wavetap_analysis::{Row, Text, for_each_row};
 use wavetap_trace::Trace;
 use wavetap_trace::schema::{
-    ALLOCATIONS, API_CALLS, COPIES, KERNELS, MARKERS, PC_SAMPLES, PROCESSES, Table,
+    ALLOCATIONS, API_CALLS, COPIES, COUNTERS, KERNELS, MARKERS, PC_SAMPLES, Table,
 };
 
 use super::agents::Agents;
 use super::counters::{Counted, Counter, Join};
-use super::kernels::Symbols;
+use super::processes::{Process, Processes};
 use super::records::{Allocation, Body, Kernel, Marker, PcSample, Record, Stamp, Transfer};
 use super::{Domain, Options};
 use crate::Error;
 use crate::roster::columns;
-
-/// A row of `processes`.
-#[derive(Clone, Debug, Default)]
-#[expect(missing_docs, reason = "docs/trace-format.md describes each column")]
-pub struct Process {
-    pub process: i64,
-    pub host: Text,
-    pub pid: i64,
-    pub parent_pid: Option<i64>,
-    pub rank: Option<i64>,
-    pub command: Text,
-    pub start_ns: Option<i64>,
-    pub end_ns: Option<i64>,
-}
-
-/// The processes, in the order in which they were met.
-pub(super) struct Processes {
-    pub(super) all: Vec<Process>,
-    /// For each, what to add to its times.
-    pub(super) offsets_ns: Vec<i64>,
-    pub(super) symbols: Vec<Symbols>,
-    places: HashMap<i64, usize>,
-    clocks: Clocks,
-}
-
-impl Processes {
-    /// The place of the row's process, which a damaged trace may not list.
-    fn of(&mut self, row: Row) -> usize {
-        let process = row.int("process").unwrap_or(0);
-        *self.places.entry(process).or_insert_with(|| {
-            let (host, pid) = (row.text("host"), row.int("pid").unwrap_or(0));
-            self.offsets_ns.push(self.clocks.offset_ns(&host));
-            self.symbols.push(Symbols::default());
-            self.all.push(Process { process, host, pid, ..Process::default() });
-            self.all.len() - 1
-        })
-    }
-
-    /// `None` if a time is missing.
-    fn stamp(&self, process: usize, row: Row, times: [Option<i64>; 2]) -> Option<Stamp> {
-        let [start_ns, end_ns] = [times[0]?, times[1]?];
-        let offset_ns = self.offsets_ns[process];
-        let [start_ns, end_ns] = [start_ns, end_ns].map(|it| it.saturating_add(offset_ns));
-        Some(Stamp { start_ns, end_ns, ..ids(row) })
-    }
-}
 
 fn ids(row: Row) -> Stamp {
     let [tid, correlation, external] = ints(row, ["tid", "correlation_id", "external_id"]);
@@ -106,21 +59,7 @@ impl<'a> Source<'a> {
         options: &'a Options,
         visit: &mut Visit,
     ) -> Result<Self, Error> {
-        let mut processes = Processes {
-            all: Vec::new(),
-            offsets_ns: Vec::new(),
-            symbols: Vec::new(),
-            places: HashMap::default(),
-            clocks: Clocks::of(trace)?,
-        };
-        for_each_row(trace, PROCESSES, &columns(PROCESSES), |row| {
-            let place = processes.of(row);
-            let process = &mut processes.all[place];
-            (process.parent_pid, process.rank) = (row.int("parent_pid"), row.int("rank"));
-            [process.start_ns, process.end_ns] = span(row);
-            process.command = row.text("command");
-            Ok::<_, Error>(())
-        })?;
+        let processes = Processes::read(trace)?;
         let hosts = Hosts(Agents::by_host(trace)?);
         let mut this = Self { trace, options, processes, hosts, counters: Vec::new(), left_out: 0 };
         this.each(API_CALLS, visit, Self::call)?;
@@ -134,6 +73,14 @@ impl<'a> Source<'a> {
 
     pub(super) fn agents(&self, process: usize) -> &Agents {
         self.hosts.of(&self.processes.all[process])
+    }
+
+    /// `None` if a time is missing.
+    fn stamp(&self, process: usize, row: Row, times: [Option<i64>; 2]) -> Option<Stamp> {
+        let [start_ns, end_ns] = [times[0]?, times[1]?];
+        let offset_ns = self.processes.offsets_ns[process];
+        let [start_ns, end_ns] = [start_ns, end_ns].map(|it| it.saturating_add(offset_ns));
+        Some(Stamp { start_ns, end_ns, ..ids(row) })
     }
 
     fn wants(&self, domain: Domain) -> bool {
@@ -167,7 +114,7 @@ impl<'a> Source<'a> {
             domain => domain.kind(),
         };
         let body = Body::Call { kind, ancestor: row.int("ancestor_id").unwrap_or(0) };
-        let stamp = self.processes.stamp(process, row, span(row))?;
+        let stamp = self.stamp(process, row, span(row))?;
         Some(visit(&self.processes.all[process], &Record { process, domain, name, stamp, body }))
     }
 
@@ -182,7 +129,7 @@ impl<'a> Source<'a> {
             _ => (Marker::ThreadRange, span(row)),
         };
         let (name, body) = (row.str("name").unwrap_or_default(), Body::Marker(marker));
-        let stamp = self.processes.stamp(process, row, times)?;
+        let stamp = self.stamp(process, row, times)?;
         Some(visit(&self.processes.all[process], &Record { process, domain, name, stamp, body }))
     }
 
@@ -207,7 +154,7 @@ impl<'a> Source<'a> {
         let addresses = ints(row, ["source_address", "destination_address"]);
         let agents = [0, 1].map(|end| ends[end].or(usual[end]));
         let body = Body::Copy(Transfer { stream, bytes, agents, addresses });
-        let stamp = self.processes.stamp(process, row, span(row))?;
+        let stamp = self.stamp(process, row, span(row))?;
         Some(visit(&self.processes.all[process], &Record { process, domain, name, stamp, body }))
     }
 
@@ -236,7 +183,7 @@ impl<'a> Source<'a> {
             ints(row, ["address", "bytes", "stream", "queue", "flags"]);
         let body = Body::Allocation(Allocation { agent, address, bytes, stream, queue, flags });
         let time_ns = row.int("time_ns");
-        let stamp = self.processes.stamp(process, row, [time_ns, row.int("end_ns").or(time_ns)])?;
+        let stamp = self.stamp(process, row, [time_ns, row.int("end_ns").or(time_ns)])?;
         Some(visit(&self.processes.all[process], &Record { process, domain, name, stamp, body }))
     }
 
@@ -266,7 +213,7 @@ impl<'a> Source<'a> {
     }
 
     fn kernels(&mut self, visit: &mut Visit) -> Result<(), Error> {
-        let has_counters = self.trace.rows(wavetap_trace::schema::COUNTERS) > 0;
+        let has_counters = self.trace.rows(COUNTERS) > 0;
         let (traces, counts) = (self.wants(Domain::Kernel), self.wants(Domain::Counters));
         let mut join = (counts && has_counters)
             .then(|| {
@@ -279,7 +226,7 @@ impl<'a> Source<'a> {
         for_each_row(self.trace, KERNELS, &columns(KERNELS), |row| {
             let process = self.processes.of(row);
             let dispatch = self.processes.symbols[process].dispatch(row, self.options);
-            let timed = self.processes.stamp(process, row, span(row));
+            let timed = self.stamp(process, row, span(row));
             let stamp = timed.unwrap_or_else(|| ids(row));
             let kernel = Counted { process, device: row.int("device"), stamp, dispatch };
             match timed {
