@@ -1,17 +1,16 @@
 //! `wavetap import`.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use wavetap_formats::import::import;
-use wavetap_trace::collect::Place;
+use wavetap_trace::Trace;
 use wavetap_trace::schema::{
     ALLOCATIONS, API_CALLS, COLLECTIVES, COPIES, COUNTERS, DEVICES, KERNELS, LOSSES, MARKERS,
     PC_SAMPLES, SAMPLES,
 };
-use wavetap_trace::{Error, Trace, layout};
 
-use crate::exit::{Failure, Status, note};
+use crate::exit::{Status, note};
+use crate::output::build_trace;
 
 /// Make a trace from the files of PyTorch, rocprofv3, rocpd or rocprof-compute
 #[derive(clap::Args)]
@@ -33,7 +32,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
     let path = &args.output;
-    let summary = write_new(path, args.force, |staged| Ok(import(&args.files, staged)?))?;
+    let summary = build_trace(path, args.force, |staged| Ok(import(&args.files, staged)?))?;
 
     summary.notes.iter().for_each(note);
     let trace = Trace::open(path)?;
@@ -44,47 +43,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
         note("this trace is incomplete; `wavetap check` says why");
     }
     Ok(Status::FINE)
-}
-
-/// Has `write` make a trace beside `path`. It then appears by rename, so that neither a bad file
-/// nor a kill leaves half of one.
-pub(super) fn write_new<T>(
-    path: &Path,
-    force: bool,
-    write: impl FnOnce(&Path) -> anyhow::Result<T>,
-) -> anyhow::Result<T> {
-    let replaces = check_destination(path, force)?;
-    let unwritable = |cause| Error::Unwritable { path: path.into(), cause };
-    let beside = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    if !beside.is_dir() {
-        return Err(Error::MissingParent { path: path.into() }.into());
-    }
-    let staging = tempfile::Builder::new().prefix(".wavetap-").tempdir_in(beside);
-    let staging = staging.map_err(unwritable)?;
-    let staged = staging.path().join("new");
-    let result = write(&staged)?;
-    if replaces {
-        fs::rename(path, staging.path().join("old")).map_err(unwritable)?;
-    }
-    fs::rename(staged, path).map_err(unwritable)?;
-    Ok(result)
-}
-
-/// Whether an earlier trace has to make way. An empty folder does so by itself.
-fn check_destination(path: &Path, force: bool) -> anyhow::Result<bool> {
-    if !layout::is_trace(path) {
-        let is_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
-        let is_free = is_empty || path.symlink_metadata().is_err();
-        return if is_free { Ok(false) } else { Err(Error::Exists { path: path.into() }.into()) };
-    }
-    if !force {
-        let cause = format!("{} is an earlier trace", path.display());
-        Err(Failure::new(cause, "Choose another name with -o, or replace it with --force."))?;
-    }
-    if Place::all(path).iter().flatten().any(Place::has_collector) {
-        Err(Error::StillRecording { path: path.into() })?;
-    }
-    Ok(true)
 }
 
 /// The rows by table, as in `kernels 60, copies 1`.

@@ -10,8 +10,9 @@ use wavetap_trace::merge::{Source, merge};
 use wavetap_trace::schema::{LOSSES, LossRow, OMISSIONS, OmissionRow, PROCESSES};
 use wavetap_trace::{Batch, Error, JournalState, Names, Selection, Trace};
 
-use super::import::{contents, write_new};
+use super::import::contents;
 use crate::exit::{Failure, Status, note};
+use crate::output::build_trace;
 use crate::recording::job::line_up;
 use crate::window::WindowArgs;
 
@@ -38,7 +39,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
-    write_new(&args.output, args.force, |staged| {
+    build_trace(&args.output, args.force, |staged| {
         let traces = args.traces.iter().map(|path| crate::input::open(path));
         let mut traces = traces.collect::<anyhow::Result<Vec<_>>>()?;
         // Times and ranks mean something only in the whole job, with its clocks lined up.

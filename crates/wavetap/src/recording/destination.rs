@@ -13,6 +13,7 @@ use wavetap_trace::{Error, layout};
 
 use super::job::Membership;
 use crate::exit::Failure;
+use crate::output::{check_replaceable, earlier_trace};
 
 /// How long a recorder waits for another of its job to move an earlier trace away.
 const REPLACE_PATIENCE: Duration = Duration::from_secs(30);
@@ -39,10 +40,9 @@ impl Destination {
     pub(crate) fn create(&self, name: &str) -> anyhow::Result<PathBuf> {
         let Some(path) = &self.output else { return first_free(name) };
         if layout::is_trace(path) {
-            if !self.force {
-                Err(earlier(path))?;
-            }
-            remove(path)?;
+            check_replaceable(path, self.force)?;
+            fs::remove_dir_all(path)
+                .with_context(|| format!("cannot remove {}", path.display()))?;
         }
         layout::create(path)?;
         Ok(path.clone())
@@ -67,7 +67,7 @@ impl Destination {
             if let Some(seat) = member.job.join(path, member.seat)? {
                 return Ok((path.clone(), seat));
             } else if !self.force {
-                Err(earlier(path))?;
+                Err(earlier_trace(path))?;
             } else if began.elapsed() >= REPLACE_PATIENCE {
                 let cause = format!("cannot replace {}: another recorder began to", path.display());
                 Err(Failure::new(cause, "Remove it, and start the job again."))?;
@@ -78,11 +78,6 @@ impl Destination {
             std::thread::sleep(Duration::from_millis(20));
         }
     }
-}
-
-fn earlier(path: &Path) -> Failure {
-    let cause = format!("{} is an earlier trace", path.display());
-    Failure::new(cause, "Choose another name with -o, or replace it with --force.")
 }
 
 /// Removes the trace at `path`, if it is still the folder that was `found` there. All recorders of
@@ -115,11 +110,4 @@ fn first_free(name: &str) -> anyhow::Result<PathBuf> {
     let mut tries = default_names(name).map(|path| layout::create(&path).map(|()| path));
     let created = tries.find(|created| !matches!(created, Err(Error::Exists { .. })));
     Ok(created.expect("the names have no end")?)
-}
-
-fn remove(trace: &Path) -> anyhow::Result<()> {
-    if Place::all(trace).iter().flatten().any(Place::has_collector) {
-        Err(Error::StillRecording { path: trace.into() })?;
-    }
-    fs::remove_dir_all(trace).with_context(|| format!("cannot remove {}", trace.display()))
 }
