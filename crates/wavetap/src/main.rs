@@ -10,7 +10,6 @@ mod output;
 mod recording;
 mod report;
 mod rocprofv3;
-mod self_test;
 mod sql;
 mod view;
 mod window;

@@ -38,7 +38,7 @@ pub(crate) struct Args {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Device {
+pub(super) enum Device {
     /// The first AMD GPU
     Hip,
     /// The first NVIDIA GPU
@@ -72,7 +72,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
 
 impl Device {
     /// The best that can be traced here.
-    pub(crate) fn best() -> Self {
+    pub(super) fn best() -> Self {
         let is_usable = |driver: Driver| driver.devices().is_ok() && Cupti::find(&driver).is_ok();
         if Driver::load().is_ok_and(is_usable) {
             Self::Cuda
@@ -88,7 +88,7 @@ impl Device {
     }
 
     /// The program to record.
-    pub(crate) fn workload(self) -> io::Result<Command> {
+    pub(super) fn workload(self) -> io::Result<Command> {
         let mut workload = Command::new(std::env::current_exe()?);
         let name = self.to_possible_value().map(|value| value.get_name().to_owned());
         workload.args(["demo", "--workload", "--device"]).args(name);

@@ -4,7 +4,6 @@
 mod file;
 mod folder;
 mod progress;
-pub(crate) mod rocprof;
 pub(crate) mod rows;
 mod table;
 mod text;

@@ -1,5 +1,7 @@
 //! `wavetap doctor`.
 
+mod self_test;
+
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
@@ -15,7 +17,6 @@ use crate::exit::Status;
 use crate::output::escape;
 use crate::recording::{self, Destination, Plan, Probe};
 use crate::report::width_of;
-use crate::self_test;
 
 /// Say what works on this machine, and how to fix the rest
 #[derive(clap::Args)]

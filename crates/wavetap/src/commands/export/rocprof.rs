@@ -1,14 +1,14 @@
-//! A trace as rocprofv3's CSV or JSON, for `wavetap export`.
+//! A trace as rocprofv3's CSV or JSON.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use wavetap_formats::Error;
 use wavetap_formats::rocprof::{self, Options, Process, Written};
 use wavetap_trace::Trace;
 
-use super::write_file;
+use super::unwrapped;
 use crate::exit::{Failure, note};
+use crate::output::write_file;
 
 /// Everything that the formats can hold.
 fn options() -> Options {
@@ -16,7 +16,7 @@ fn options() -> Options {
 }
 
 /// Writes `FOLDER/HOST/PID_kernel_trace.csv` and the like, as rocprofv3 does by default.
-pub(crate) fn write_csv(trace: &Trace, folder: &Path) -> anyhow::Result<()> {
+pub(super) fn write_csv(trace: &Trace, folder: &Path) -> anyhow::Result<()> {
     // Files of an earlier export would read as part of this one.
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         let cause = format!("{} is not empty", folder.display());
@@ -39,11 +39,10 @@ pub(crate) fn write_csv(trace: &Trace, folder: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub(crate) fn write_json(trace: &Trace, path: &Path) -> anyhow::Result<()> {
-    write_file(path, |out| match rocprof::write_json(trace, &options(), out) {
-        // So that a closed pipe is known for one.
-        Err(Error::Io(error)) => Err(error.into()),
-        written => Ok(written.map(|written| note_left_out(&written))?),
+pub(super) fn write_json(trace: &Trace, path: &Path) -> anyhow::Result<()> {
+    write_file(path, |out| {
+        note_left_out(&rocprof::write_json(trace, &options(), out).map_err(unwrapped)?);
+        Ok(())
     })
 }
 

@@ -90,7 +90,7 @@ fn checks(device: Device) -> Vec<Check> {
 }
 
 /// Writes the report, and gives whether every check passed.
-pub(crate) fn run(out: &mut impl Write) -> anyhow::Result<bool> {
+pub(super) fn run(out: &mut impl Write) -> anyhow::Result<bool> {
     let (device, folder) = (Device::best(), tempfile::tempdir()?);
     let destination = Destination::at(folder.path().join("self-test.wavetap"));
     let (path, outcome) =

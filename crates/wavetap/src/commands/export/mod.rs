@@ -1,14 +1,15 @@
 //! `wavetap export`.
 
-use std::io::{self, Write};
+mod counter_stats;
+mod rocprof;
+
 use std::path::{Path, PathBuf};
 
 use wavetap_analysis::Verdict;
 use wavetap_formats::{Error, chrome, otf2, perfetto, rocpd};
 
-use crate::exit::Status;
+use crate::exit::{Status, note};
 use crate::output::{build_file, build_folder, write_file};
-use crate::report::stores;
 use crate::window::WindowArgs;
 
 /// Write a trace in another tool's format
@@ -68,12 +69,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
                 otf2::export(&trace, folder, "traces").map_err(unwrapped)
             })?
         }
-        Format::CounterStats => stores::export(&trace, &args.output)?,
-        Format::Csv => crate::output::rocprof::write_csv(&trace, &args.output)?,
-        Format::Json => crate::output::rocprof::write_json(&trace, &args.output)?,
+        Format::CounterStats => counter_stats::write(&trace, &args.output)?,
+        Format::Csv => rocprof::write_csv(&trace, &args.output)?,
+        Format::Json => rocprof::write_json(&trace, &args.output)?,
     }
     if !verdict.is_complete() {
-        writeln!(io::stderr(), "wavetap: the trace is incomplete; `wavetap check` says why")?;
+        note("the trace is incomplete; `wavetap check` says why");
     }
     Ok(Status::FINE)
 }
