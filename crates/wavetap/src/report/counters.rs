@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use wavetap_analysis::counters::{CounterId, CounterInfo, Moments, Summary};
 use wavetap_analysis::{Analysis, Kind};
 
-use super::page::{Column, Page};
+use super::page::{Column, Page, column};
 use super::shorten::shorten;
-use super::terminal::column;
 use super::units;
 use crate::output::escape;
 

@@ -4,7 +4,7 @@ use wavetap_analysis::diff::{Change, Diff, Per, Side, Status};
 
 use super::page::{Column, Page};
 use super::shorten::shorten;
-use super::{nouns, units};
+use super::{named, nouns, units};
 use crate::output::escape;
 
 /// Names in Markdown are shortened to this.
@@ -158,10 +158,7 @@ fn table(title: String, changes: &[&Change], diff: &Diff) -> Option<Block> {
         ));
     }
     columns.push(column("verdict", &|it| verdict(it).into()));
-    let name = |change: &&Change| {
-        change.name.as_deref().filter(|name| !name.is_empty()).unwrap_or("(unnamed)").into()
-    };
-    let names = changes.iter().map(name).collect();
+    let names = changes.iter().map(|change| named(change.name.as_deref()).into()).collect();
     (!changes.is_empty()).then_some(Block::Table { title, names, columns })
 }
 

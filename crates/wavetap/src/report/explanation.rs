@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use wavetap_analysis::Text;
 use wavetap_analysis::explain::{Breakdown, Cause, Explanation, StepSource, Steps, Timeline};
 
-use super::page::{Column, Page};
-use super::terminal::column;
+use super::page::{Column, Page, column};
 use super::{outline, units};
 
 /// With more devices than this, only the extremes are shown, unless all rows are asked for.

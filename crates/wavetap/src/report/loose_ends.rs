@@ -1,12 +1,12 @@
 //! Where each thread was at the end, and the work that was never seen to finish.
 
 use serde::Serialize;
-use wavetap_analysis::{Analysis, LooseEnds, OpenThread, Text};
+use wavetap_analysis::{Analysis, LooseEnds, OpenThread};
 use wavetap_trace::JournalState;
 
 use super::page::Page;
 use super::shorten::{cut, shorten};
-use super::{nouns, units};
+use super::{named, nouns, units};
 
 /// How many of a thread's innermost calls and ranges its line shows.
 const DEPTH: usize = 8;
@@ -20,7 +20,8 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, most: usize) {
         let count = units::counted(unseen.iter().map(|it| it.count).sum(), ["launch", "launches"]);
         let when = if is_live { "not yet" } else { "never" };
         page.paragraph(&format!("Launched, and {when} seen to finish: {count}"));
-        let names: Vec<_> = unseen.iter().take(most).map(|it| named(&it.name).into()).collect();
+        let names: Vec<_> =
+            unseen.iter().take(most).map(|it| named(it.name.as_deref()).into()).collect();
         for (name, unseen) in shorten(&names, NAME_WIDTH).iter().zip(unseen) {
             page.paragraph(&format!("  {} × {name}", units::count(unseen.count)));
         }
@@ -49,10 +50,6 @@ fn the_rest(page: &mut Page, all: usize, shown: usize) {
     }
 }
 
-fn named(name: &Text) -> &str {
-    name.as_deref().filter(|name| !name.is_empty()).unwrap_or("(unnamed)")
-}
-
 fn describe(thread: &OpenThread, one_host: bool) -> String {
     let who = [
         thread.pid.map(|pid| format!("pid {pid}")),
@@ -62,7 +59,7 @@ fn describe(thread: &OpenThread, one_host: bool) -> String {
     ];
     let who: Vec<_> = who.into_iter().flatten().collect();
     let (outer, inner) = thread.rows.split_at(thread.rows.len().saturating_sub(DEPTH));
-    let names = inner.iter().map(|row| cut(named(&row.name), NAME_WIDTH).to_string());
+    let names = inner.iter().map(|row| cut(named(row.name.as_deref()), NAME_WIDTH));
     let path: Vec<_> = outer.first().map(|_| "…".into()).into_iter().chain(names).collect();
     let stuck = thread.stuck_ns.map(|ns| format!(", for {}", units::duration(ns as f64)));
     format!("{}: {}{}", who.join(" "), path.join(" > "), stuck.unwrap_or_default())

@@ -57,8 +57,13 @@ fn nouns(kind: Kind) -> [&'static str; 2] {
     }
 }
 
+/// What people are shown for a name that may be missing or empty.
+fn named(name: Option<&str>) -> &str {
+    name.filter(|name| !name.is_empty()).unwrap_or("(unnamed)")
+}
+
 fn name_of(group: &Group) -> String {
-    group.name.as_deref().filter(|name| !name.is_empty()).unwrap_or("(unnamed)").into()
+    named(group.name.as_deref()).into()
 }
 
 #[cfg(test)]

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 
 use wavetap_analysis::explain::{Node, NodeKind, Tree};
 
-use super::page::Page;
-use super::terminal::column;
+use super::page::{Page, column};
 use super::units;
 
 /// A node, or a chain of them that nothing branches from.

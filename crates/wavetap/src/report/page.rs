@@ -19,6 +19,10 @@ pub(super) struct Page {
 /// A column of numbers: its title and a cell for each row.
 pub(super) type Column = (&'static str, Vec<String>);
 
+pub(super) fn column<T>(title: &'static str, rows: &[T], cell: impl Fn(&T) -> String) -> Column {
+    (title, rows.iter().map(cell).collect())
+}
+
 impl Page {
     pub(super) fn new(width: usize) -> Self {
         Self { text: String::new(), width }

@@ -5,8 +5,7 @@ use std::cmp::Reverse;
 use wavetap_analysis::ranks::{Offset, Party, Rank, Ranks, Stall, Traffic};
 use wavetap_model::ranks::RankSet;
 
-use super::page::Page;
-use super::terminal::column;
+use super::page::{Page, column};
 use super::units;
 
 /// How many parties a sentence gives with their host and pid.

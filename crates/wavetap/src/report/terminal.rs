@@ -5,6 +5,7 @@ use std::path::Path;
 use wavetap_analysis::explain::Explanation;
 use wavetap_analysis::{Analysis, Device, EXACT_QUANTILES_UP_TO, Group, Kind, Statistics};
 
+pub(super) use super::page::column;
 use super::page::{Column, Page};
 use super::{counters, name_of, nouns, units, verdict};
 
@@ -201,10 +202,6 @@ fn duration_column(
     value_ns: impl Fn(&Statistics) -> Option<f64>,
 ) -> Column {
     column(title, groups, |group| value_ns(&group.durations).map_or("-".into(), units::duration))
-}
-
-pub(super) fn column<T>(title: &'static str, rows: &[T], cell: impl Fn(&T) -> String) -> Column {
-    (title, rows.iter().map(cell).collect())
 }
 
 fn total_ns(groups: &[Group]) -> f64 {

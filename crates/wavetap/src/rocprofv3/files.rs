@@ -195,8 +195,7 @@ impl Files {
     /// The trace has the chosen names already, but for the `.kd` that ends a mangled one.
     fn choice(&self) -> rocprof::Options {
         let options = &self.options;
-        let is_chosen = |flag| options.text(flag).is_some_and(|value| value != "false");
-        let domains = DOMAINS.iter().filter(|(flag, _)| is_chosen(flag));
+        let domains = DOMAINS.iter().filter(|(flag, _)| options.is_given(flag));
         let is_mangled = options.is_on("mangled-kernels");
         rocprof::Options {
             domains: domains.flat_map(|(_, domains)| *domains).copied().collect(),

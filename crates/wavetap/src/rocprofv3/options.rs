@@ -219,6 +219,11 @@ impl Options {
         self.text(name) == Some("true")
     }
 
+    /// Whether it has a value, and is not switched off.
+    pub(super) fn is_given(&self, name: &str) -> bool {
+        self.text(name).is_some_and(|value| value != "false")
+    }
+
     pub(super) fn number(&self, name: &str) -> Option<u64> {
         self.text(name)?.parse().ok()
     }

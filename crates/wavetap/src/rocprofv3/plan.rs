@@ -63,9 +63,8 @@ impl Options {
     }
 
     fn refuse_what_cannot_work(&self) -> Result<(), Failure> {
-        let is_given = |name| self.text(name).is_some_and(|value| value != "false");
         for (one, other) in [("pmc", "pmc-groups"), ("selected-regions", "collection-period")] {
-            if is_given(one) && is_given(other) {
+            if self.is_given(one) && self.is_given(other) {
                 let cause = format!("{} does not go with {}", self.origin(one), self.origin(other));
                 return Err(Failure::usage(cause, "Remove one of them."));
             }
@@ -86,7 +85,7 @@ impl Options {
             }
         }
         let statistics = ["stats", "summary", "summary-per-domain", "summary-groups"];
-        match statistics.into_iter().find(|&name| is_given(name)) {
+        match statistics.into_iter().find(|&name| self.is_given(name)) {
             Some(name) if self.only() == Only::default() => Err(Failure::new(
                 format!("no tracing options were enabled for {}", self.origin(name)),
                 "Add one, such as --kernel-trace or --runtime-trace.",

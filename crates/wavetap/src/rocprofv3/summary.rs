@@ -60,7 +60,7 @@ fn table(title: &str, domains: &[&DomainStatistics], unit: &str) -> String {
         .flat_map(|domain| domain.operations.iter().map(|it| (domain.name, it)))
         .collect();
     operations.sort_by_key(|(_, (_, durations))| Reverse(durations.total_ns));
-    let rounded = |ns: f64| scientific(ns / unit_ns, 3).to_string();
+    let rounded = |ns: f64| scientific(ns / unit_ns, 3);
     let time = |ns: i128| {
         if unit == "nsec" { ns.to_string() } else { format!("{:.6}", ns as f64 / unit_ns) }
     };

@@ -18,7 +18,7 @@ use wavetap_trace::Trace;
 use super::explanation::device_label;
 use super::page::Page;
 use super::shorten::{cut, shorten};
-use super::{findings, name_of, nouns, terminal};
+use super::{findings, name_of, named, nouns, terminal};
 use crate::output::escape;
 
 const PAGE: &str = include_str!("page.html");
@@ -80,12 +80,11 @@ pub(crate) fn write(trace: &Trace, path: &Path, out: &mut dyn Write) -> anyhow::
 }
 
 fn full(text: &str) -> String {
-    cut(&escape(text), NAME_WIDTH).to_string()
+    cut(&escape(text), NAME_WIDTH)
 }
 
 fn label(name: Option<&str>) -> String {
-    let name = name.filter(|name| !name.is_empty()).unwrap_or("(unnamed)");
-    shorten(&[escape(name).into_owned()], LABEL_WIDTH).remove(0)
+    shorten(&[escape(named(name)).into_owned()], LABEL_WIDTH).remove(0)
 }
 
 fn findings(explanation: &Explanation) -> Vec<Value> {
