@@ -5,6 +5,8 @@
 //! Tables are streamed. Memory grows with the number of distinct names, devices and processes,
 //! and not with the number of rows.
 
+#![forbid(unsafe_code)]
+
 mod analysis;
 mod clocks;
 pub mod counters;

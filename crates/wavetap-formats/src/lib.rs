@@ -2,6 +2,8 @@
 //!
 //! Internal to wavetap: nothing here is a stable interface.
 
+#![forbid(unsafe_code)]
+
 pub mod chrome;
 mod extent;
 mod flows;

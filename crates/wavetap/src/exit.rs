@@ -14,7 +14,7 @@ pub(crate) struct Status(pub(crate) u8);
 impl Status {
     pub(crate) const FINE: Self = Self(0);
     pub(crate) const FAILURE: Self = Self(1);
-    pub(crate) const USAGE: Self = Self(2);
+    const USAGE: Self = Self(2);
     pub(crate) const INCOMPLETE: Self = Self(3);
     pub(crate) const REGRESSION: Self = Self(4);
 }
@@ -23,9 +23,9 @@ impl Status {
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}\n{next_step}")]
 pub(crate) struct Failure {
-    pub(crate) status: Status,
-    pub(crate) cause: String,
-    pub(crate) next_step: String,
+    status: Status,
+    cause: String,
+    next_step: String,
 }
 
 impl Failure {

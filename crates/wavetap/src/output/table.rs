@@ -45,7 +45,7 @@ impl Table {
     }
 
     /// Drops the header and the rows but keeps the widths, to print a long table in pieces.
-    pub(crate) fn forget_lines(&mut self) {
+    pub(super) fn forget_lines(&mut self) {
         self.lines.clear();
     }
 }

@@ -47,7 +47,7 @@ impl Probe {
     }
 
     /// Makes `command` and its descendants load the probe and write to `journal`.
-    pub(crate) fn inject(&self, command: &mut Command, journal: &Path) {
+    pub(super) fn inject(&self, command: &mut Command, journal: &Path) {
         let ours = || Some(OsString::from(&self.0));
         let own = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
         let preloaded = own.and_then(|(_, list)| list.map(Into::into)).or(users("LD_PRELOAD"));

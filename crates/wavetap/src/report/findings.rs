@@ -16,19 +16,19 @@ const NAME_WIDTH: usize = 60;
 
 /// A finding as every format shows it. The names are those of the JSON report, and stay.
 #[derive(Serialize)]
-pub(crate) struct Worded<'a> {
-    pub(crate) title: &'static str,
+pub(super) struct Worded<'a> {
+    pub(super) title: &'static str,
     /// The evidence as a sentence.
-    pub(crate) summary: String,
-    pub(crate) next_step: &'static str,
+    pub(super) summary: String,
+    pub(super) next_step: &'static str,
     /// On how many devices it was found. The rest is about the one with the most time at stake.
-    pub(crate) devices: usize,
+    pub(super) devices: usize,
     #[serde(flatten)]
-    pub(crate) finding: &'a Finding,
+    pub(super) finding: &'a Finding,
 }
 
 /// The most time at stake first.
-pub(crate) fn worded(explanation: &Explanation) -> Vec<Worded<'_>> {
+pub(super) fn worded(explanation: &Explanation) -> Vec<Worded<'_>> {
     let worded = explanation.distinct_findings().into_iter().map(|(finding, devices)| {
         let (title, next_step) = advice(finding.rule);
         Worded { title, summary: summary(finding), next_step, devices, finding }

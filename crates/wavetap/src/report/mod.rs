@@ -4,7 +4,7 @@ mod counters;
 pub(crate) mod data;
 pub(crate) mod diff;
 mod explanation;
-pub(crate) mod findings;
+mod findings;
 pub(crate) mod html;
 mod loose_ends;
 pub(crate) mod memory;

@@ -70,7 +70,7 @@ pub(crate) fn report(
 }
 
 /// The gist, and what to run next.
-pub(crate) fn summary(analysis: &Analysis, path: &Path, width: usize) -> String {
+pub(super) fn summary(analysis: &Analysis, path: &Path, width: usize) -> String {
     let mut page = Page::new(width);
     page.paragraph(&format!("{}: {}", path.display(), contents(analysis)));
     verdict::write(&mut page, analysis, path, SUMMARY_ROWS);

@@ -3,7 +3,7 @@
 use rusqlite::{Error, ErrorCode};
 use wavetap_trace::schema::{TABLES, Table};
 
-use crate::exit::{Failure, Status};
+use crate::exit::Failure;
 
 const EXAMPLE: &str = "select name, count(*) from kernels group by name";
 
@@ -53,7 +53,7 @@ pub(crate) fn explain(error: Error, sql: &str) -> Failure {
             "Narrow the query, or run it with DuckDB on the trace's Parquet files.",
         )),
     };
-    Failure { status: Status::FAILURE, cause: cause.into(), next_step: next_step.into() }
+    Failure::new(cause, next_step)
 }
 
 fn hint(message: &str, sql: &str) -> String {
