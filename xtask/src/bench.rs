@@ -12,8 +12,8 @@ pub(crate) fn run(filter: &str) -> Result<()> {
             benches.push((format!("{}/{bench}", package.name), bench));
         }
     }
-    let names = benches.iter().map(|(name, ..)| name.as_str()).collect::<Vec<_>>().join(", ");
-    benches.retain(|(name, ..)| name.contains(filter));
+    let names = benches.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    benches.retain(|(name, _)| name.contains(filter));
     ensure!(!benches.is_empty(), "no benchmark matches `{filter}`; choose from: {names}");
 
     let python = setup::python()?;

@@ -1,9 +1,9 @@
-//! Statistics and the verdict of a trace.
+//! What a trace shows: statistics, the verdict, steps, findings, memory, ranks and comparisons.
 //!
 //! Internal to wavetap: nothing here is a stable interface. `docs/report.md` defines each figure.
 //!
 //! Tables are streamed. Memory grows with the number of distinct names, devices and processes,
-//! and not with the number of rows.
+//! and not with the number of rows. [`memory`] and [`ranks`] say what more they hold.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,5 @@
-//! One module per command, each with its `Args` and `fn run(Args) -> anyhow::Result<Status>`.
+//! One module per command or pair of commands, as a rule with `Args` and `run`. The stand-ins for
+//! ROCm's programs are in [`crate::rocprofv3`].
 
 pub(crate) mod check;
 pub(crate) mod collect;

@@ -1,7 +1,7 @@
 //! The processes of a program, as `/proc` shows them.
 //!
-//! A process holds no lock on the journal while it execs, however long that takes. So the collector that
-//! outlives `record` follows them by their pids too.
+//! A process holds no lock on the journal while it execs, however long that takes. So the
+//! collector that outlives `record` follows them by their pids too.
 
 use std::collections::BTreeSet;
 use std::fs;

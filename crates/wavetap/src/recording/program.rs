@@ -133,7 +133,7 @@ impl Program {
         }
     }
 
-    /// Sends the program those of our pending signals that it would have had without us, and has not.
+    /// Sends the program those of our pending signals that it lacks, and would have without us.
     fn pass_on(&mut self, first: libc::siginfo_t) {
         if let (Some(witness), false) = (&self.witness, first.si_code == libc::SI_KERNEL) {
             witness.await_signal(first.si_signo);

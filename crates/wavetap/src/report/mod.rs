@@ -1,4 +1,4 @@
-//! Shows an analysis as text, JSON or CSV.
+//! Shows an analysis or a comparison as text, JSON, CSV, HTML or Markdown.
 
 mod counters;
 pub(crate) mod data;

@@ -1,8 +1,9 @@
 //! A trace as a read-only SQLite database.
 //!
 //! Each table is a virtual table that reads only the columns and row groups that a statement needs.
-//! One pass over it streams from the Parquet files. SQLite builds no index on a virtual table, which would make
-//! joins quadratic, so a table that is visited again is held in memory and sorted to suit.
+//! One pass over it streams from the Parquet files. SQLite builds no index on a virtual table,
+//! which would make joins quadratic, so a table that is visited again is held in memory and sorted
+//! to suit.
 
 mod held;
 mod mistake;
