@@ -2,6 +2,8 @@
 //!
 //! Internal to wavetap: nothing here is a stable interface.
 
+#![forbid(unsafe_code)]
+
 pub mod chrome;
 mod extent;
 mod flows;
@@ -14,6 +16,10 @@ mod roster;
 mod timeline;
 
 pub use extent::extent_ns;
+
+/// The key of a JSON file, or the tag in `rocpd_metadata`, that is there if the exported trace was
+/// incomplete. An import makes a loss of it.
+const INCOMPLETE: &str = "wavetap_incomplete";
 
 /// A failure to export a trace. As with [`wavetap_trace::Error`], a second line is the next step.
 #[derive(Debug, thiserror::Error)]

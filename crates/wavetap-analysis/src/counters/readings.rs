@@ -21,7 +21,7 @@ const IDENTITY: [&str; 8] =
     ["code_id", "grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z", "shared_bytes"];
 
 /// A kernel's name, code and launch geometry.
-pub(super) type Variant = (Text, [Option<i64>; IDENTITY.len()]);
+type Variant = (Text, [Option<i64>; IDENTITY.len()]);
 
 /// The values of one counter in one pass of one dispatch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,7 +70,7 @@ pub struct Readings {
     pub counters: Vec<CounterInfo>,
     /// The positions that each of them has values at.
     pub(super) positions: Vec<Numbering<Text>>,
-    pub(super) variants: Vec<Variant>,
+    variants: Vec<Variant>,
     pub(super) infos: Infos,
 }
 
@@ -101,6 +101,11 @@ impl Readings {
             this.read_kernels::<E>(trace, &mut dispatches)?;
         }
         Ok((this, dispatches))
+    }
+
+    /// `None` if the kernel's row is missing.
+    pub(super) fn kernel_name(&self, dispatch: &Dispatch) -> Text {
+        self.variants[dispatch.variant?].0.clone()
     }
 
     fn read_values<E>(&mut self, trace: &Trace, into: &mut Dispatches) -> Result<(), E>
@@ -170,17 +175,15 @@ impl Dispatches {
     ) -> Result<(), E> {
         let mut close = |it: Dispatch| if it.readings.is_empty() { Ok(()) } else { visit(&it) };
         let mut open = Dispatch::default();
-        let mut failure = None;
-        let drained = self.items.drain(|Item { key: (process, id), part }| {
+        self.items.drain(|Item { key: (process, id), part }| {
             if (open.process, open.id) != (*process, *id) {
                 let next = Dispatch { process: *process, id: *id, ..Dispatch::default() };
-                failure = close(std::mem::replace(&mut open, next)).err();
+                close(std::mem::replace(&mut open, next))?;
             }
             open.pid = self.processes[process].pid;
             open.add(part);
-            if failure.is_some() { Err(io::ErrorKind::Other.into()) } else { Ok(()) }
-        });
-        failure.map_or(drained.map_err(E::from), Err)?;
+            Ok::<_, E>(())
+        })?;
         close(open)
     }
 }

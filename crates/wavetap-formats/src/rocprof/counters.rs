@@ -10,8 +10,8 @@ use wavetap_trace::schema::{COUNTER_INFO, COUNTERS};
 
 use super::kernels::Dispatch;
 use super::records::{Reading, Stamp};
-use super::source::columns;
 use crate::Error;
+use crate::roster::columns;
 
 const SORT_BUDGET_BYTES: usize = 16 << 20;
 
@@ -144,7 +144,7 @@ impl Join {
                 }
                 _ => unreachable!("an item is a kernel or a value"),
             }
-            Ok(())
+            io::Result::Ok(())
         })?;
         close(kernel, readings)?;
         Ok(self.counters)

@@ -1,10 +1,10 @@
-//! Shows an analysis as text, JSON or CSV.
+//! Shows an analysis or a comparison as text, JSON, CSV, HTML or Markdown.
 
 mod counters;
 pub(crate) mod data;
 pub(crate) mod diff;
 mod explanation;
-pub(crate) mod findings;
+mod findings;
 pub(crate) mod html;
 mod loose_ends;
 pub(crate) mod memory;
@@ -57,8 +57,13 @@ fn nouns(kind: Kind) -> [&'static str; 2] {
     }
 }
 
+/// What people are shown for a name that may be missing or empty.
+fn named(name: Option<&str>) -> &str {
+    name.filter(|name| !name.is_empty()).unwrap_or("(unnamed)")
+}
+
 fn name_of(group: &Group) -> String {
-    group.name.as_deref().filter(|name| !name.is_empty()).unwrap_or("(unnamed)").into()
+    named(group.name.as_deref()).into()
 }
 
 #[cfg(test)]
