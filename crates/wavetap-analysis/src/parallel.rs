@@ -1,6 +1,6 @@
 //! Work on several threads.
 
-use std::sync::{Mutex, PoisonError};
+use std::collections::VecDeque;
 use std::thread::{self, ScopedJoinHandle};
 
 /// The thread's result. Its panic goes on here.
@@ -19,20 +19,21 @@ pub(crate) fn both<A, B: Send>(
     })
 }
 
-/// Each core adds jobs to a sum of its own, in no fixed order. Gives the sums, or an error.
-pub(crate) fn fold<J: Send, T: Default + Send, E: Send>(
-    jobs: Vec<J>,
-    add: impl Fn(&mut T, J) -> Result<(), E> + Sync,
-) -> Result<Vec<T>, E> {
-    let count = thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
-    let jobs = Mutex::new(jobs.into_iter());
-    let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let work = || {
-        let mut sum = T::default();
-        std::iter::from_fn(next).try_for_each(|job| add(&mut sum, job)).map(|()| sum)
-    };
+/// Runs as many jobs at once as there are cores, and hands over their results in the jobs' order.
+pub(crate) fn for_each<J: Send, T: Send, E: Send>(
+    jobs: impl IntoIterator<Item = J>,
+    run: impl Fn(J) -> Result<T, E> + Sync,
+    mut take: impl FnMut(T),
+) -> Result<(), E> {
+    let (cores, run) = (thread::available_parallelism().map_or(1, usize::from), &run);
     thread::scope(|scope| {
-        let threads: Vec<_> = (0..count).map(|_| scope.spawn(work)).collect();
-        threads.into_iter().map(joined).collect()
+        let mut threads = jobs.into_iter().map(|job| scope.spawn(move || run(job)));
+        let mut running = VecDeque::from_iter(threads.by_ref().take(cores));
+        while let Some(oldest) = running.pop_front() {
+            let result = joined(oldest)?;
+            running.extend(threads.next());
+            take(result);
+        }
+        Ok(())
     })
 }

@@ -11,10 +11,11 @@ pub struct Statistics {
     total_ns: u128,
     min_ns: u64,
     max_ns: u64,
-    /// The sum of their squares: exact but for a multiple of 2^128, and roughly. The rough one
-    /// matters only once it is huge, so it leaves out the short durations.
-    squares: u128,
-    rough_squares: f64,
+    /// Welford's running mean and sum of squared deviations, of the distances from `origin_ns`.
+    /// Measuring from the first value keeps a small spread around a large duration precise.
+    origin_ns: u64,
+    mean: f64,
+    squares: f64,
     quantiles: Quantiles,
 }
 
@@ -22,25 +23,36 @@ impl Statistics {
     /// Takes in one duration.
     #[inline(always)]
     pub fn add(&mut self, duration_ns: u64) {
-        self.min_ns = if self.count == 0 { duration_ns } else { self.min_ns.min(duration_ns) };
-        self.max_ns = self.max_ns.max(duration_ns);
+        if self.count == 0 {
+            (self.origin_ns, self.min_ns) = (duration_ns, duration_ns);
+        }
         self.count += 1;
         self.total_ns += u128::from(duration_ns);
-        self.squares = self.squares.wrapping_add(u128::from(duration_ns).pow(2));
-        if duration_ns > u32::MAX.into() {
-            self.rough_squares += (duration_ns as f64).powi(2);
-        }
+        self.min_ns = self.min_ns.min(duration_ns);
+        self.max_ns = self.max_ns.max(duration_ns);
+        let value = self.distance_to(duration_ns);
+        let deviation = value - self.mean;
+        self.mean += deviation / self.count as f64;
+        self.squares += deviation * (value - self.mean);
         self.quantiles.add(duration_ns);
     }
 
     /// Takes in all that `other` has seen.
     pub fn merge(&mut self, other: &Self) {
-        self.min_ns = self.min_ns().into_iter().chain(other.min_ns()).min().unwrap_or(0);
-        self.max_ns = self.max_ns.max(other.max_ns);
+        if self.count == 0 {
+            return self.clone_from(other);
+        }
+        if other.count == 0 {
+            return;
+        }
+        let deviation = self.distance_to(other.origin_ns) + other.mean - self.mean;
+        let weight = other.count as f64 / (self.count + other.count) as f64;
+        self.squares += other.squares + deviation * deviation * self.count as f64 * weight;
+        self.mean += deviation * weight;
         self.count += other.count;
         self.total_ns += other.total_ns;
-        self.squares = self.squares.wrapping_add(other.squares);
-        self.rough_squares += other.rough_squares;
+        self.min_ns = self.min_ns.min(other.min_ns);
+        self.max_ns = self.max_ns.max(other.max_ns);
         self.quantiles.merge(&other.quantiles);
     }
 
@@ -71,20 +83,7 @@ impl Statistics {
 
     /// The sample standard deviation, which takes two durations.
     pub fn stddev_ns(&self) -> Option<f64> {
-        (self.count > 1).then(|| (self.squared_deviations() / (self.count - 1) as f64).sqrt())
-    }
-
-    /// In integers, so that a small spread around a large duration stays precise. A spread that
-    /// overflows those is so large that floats will do.
-    fn squared_deviations(&self) -> f64 {
-        let (count, total) = (u128::from(self.count), self.total_ns);
-        let rough = self.rough_squares - (total as f64).powi(2) / count as f64;
-        if rough >= 2f64.powi(126) {
-            return rough;
-        }
-        let (mean, rest) = (total / count, total % count);
-        let whole = self.squares.wrapping_sub(mean.wrapping_mul(total + rest));
-        whole as f64 - (rest * rest) as f64 / count as f64
+        (self.count > 1).then(|| (self.squares / (self.count - 1) as f64).sqrt())
     }
 
     /// The shortest duration that at least `percent` (1 to 100) of them do not exceed. It is exact
@@ -105,6 +104,12 @@ impl Statistics {
             counts[bar.min(bars - 1)] += count;
         });
         counts
+    }
+
+    #[inline]
+    fn distance_to(&self, duration_ns: u64) -> f64 {
+        let distance = duration_ns.abs_diff(self.origin_ns) as f64;
+        if duration_ns < self.origin_ns { -distance } else { distance }
     }
 }
 

@@ -9,7 +9,8 @@ use wavetap_trace::{Rows, Scan, Texts, Trace};
 
 use crate::{Clocks, Error, Statistics, Text, parallel};
 
-/// A table is tallied in pieces of about this many rows, on all cores.
+/// A table is tallied in pieces of about this many rows, on all cores. The pieces do not depend on
+/// the machine, and so neither does the rounding of a standard deviation.
 const PIECE_ROWS: u64 = 1 << 21;
 
 /// What a group holds.
@@ -78,7 +79,7 @@ impl Group {
 
 #[derive(Default)]
 pub(crate) struct Tally {
-    /// By kind, in no fixed order. `positions` finds them.
+    /// In order of first use, by kind. `positions` finds them.
     pub(crate) groups: [Vec<Group>; Kind::ALL.len()],
     positions: HashMap<(Kind, Text), usize>,
     /// The first and last time seen, on the common clock.
@@ -107,9 +108,12 @@ impl Tally {
                 Vec::from_iter(["host", name, "start_ns", "end_ns"].into_iter().chain(detail));
             trace.scan(table, &columns).split(PIECE_ROWS).into_iter().map(move |scan| (kind, scan))
         });
-        let add = |tally: &mut Self, (kind, scan)| tally.add(scan, kind, clocks);
+        let tally = |(kind, scan)| {
+            let mut tally = Self::default();
+            tally.add(scan, kind, clocks).map(|()| tally)
+        };
         let mut all = Self::default();
-        parallel::fold(pieces.collect(), add)?.into_iter().for_each(|tally| all.merge(tally));
+        parallel::for_each(pieces, tally, |piece| all.merge(piece))?;
         Ok(all)
     }
 

@@ -38,7 +38,8 @@ impl Run {
         let root = folder.path().join("t.wavetap");
         layout::create(&root).unwrap();
         let (bytes, local) = (CHUNKS * CHUNK_BYTES as u64, local.then(|| folder.path()));
-        let collector = Collector::create(&root, &Settings::default(), bytes, local, Anchor::now());
+        let collector =
+            Collector::create(0, &root, &Settings::default(), bytes, local, Anchor::now());
         let collector = collector.unwrap();
         let process = Journal::attach(&collector.journal_path()).unwrap().join().unwrap();
         let thread = |tid| {

@@ -5,6 +5,8 @@
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
+use wavetap_trace::collect::Outcome;
+
 use crate::output::escape;
 
 /// How a command ended. `record` puts the program's own status here.
@@ -17,6 +19,16 @@ impl Status {
     const USAGE: Self = Self(2);
     pub(crate) const INCOMPLETE: Self = Self(3);
     pub(crate) const REGRESSION: Self = Self(4);
+}
+
+impl From<Outcome> for Status {
+    /// As a shell gives it.
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Exited(code) => Self(code as u8),
+            Outcome::Killed(signal) => Self(128 + signal as u8),
+        }
+    }
 }
 
 /// An error with its next step and its status. Any other error ends in [`Status::FAILURE`].

@@ -89,18 +89,8 @@ impl Collector {
     /// Adds an empty journal to the trace at `root`. `since` is an earlier reading of the clocks:
     /// the longer ago, the better the first rate. With `local`, the journal lies in that folder and
     /// a copy is shipped to the trace every second.
+    /// `recorder` is its seat in a job, or else 0.
     pub fn create(
-        root: &Path,
-        settings: &Settings,
-        max_bytes: u64,
-        local: Option<&Path>,
-        since: Anchor,
-    ) -> Result<Self, Error> {
-        Self::create_as(0, root, settings, max_bytes, local, since)
-    }
-
-    /// Like [`create`](Self::create), for the recorder that has this seat in a job.
-    pub fn create_as(
         recorder: u32,
         root: &Path,
         settings: &Settings,

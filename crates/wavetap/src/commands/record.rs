@@ -14,7 +14,9 @@ use wavetap_trace::collect::Outcome;
 
 use crate::exit::{Failure, Status, note};
 use crate::recording::job::{self, Ending, JobFlags};
-use crate::recording::{self, CounterFlags, Destination, OriginFlags, Plan, PressureFlags, Window};
+use crate::recording::{
+    self, CounterFlags, Destination, OriginFlags, Plan, PressureFlags, Window, duration,
+};
 use crate::report;
 
 /// Record a command and all its descendants, and say where the time went
@@ -168,8 +170,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Status> {
     recording::follow_interrupt();
     Ok(match outcome {
         Outcome::Exited(0) if args.strict && !is_complete => Status::INCOMPLETE,
-        Outcome::Exited(code) => Status(code as u8),
-        Outcome::Killed(signal) => Status(128 + signal as u8),
+        _ => outcome.into(),
     })
 }
 
@@ -187,15 +188,6 @@ fn name_of(command: &[OsString]) -> String {
     let script = paths.clone().find(|path| path.extension().is_some_and(|it| it == "py"));
     let stem = script.or(paths.next()).and_then(Path::file_stem);
     stem.map_or("trace".into(), |stem| stem.to_string_lossy().chars().take(48).collect())
-}
-
-/// A bare number is seconds.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
-    };
-    parsed.ok_or("write a time such as 20s, 1.5s, 500ms or 10m".into())
 }
 
 fn window(text: &str) -> Result<Window, String> {

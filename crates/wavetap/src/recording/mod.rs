@@ -41,7 +41,7 @@ pub(crate) use self::probe::{PROBE, Probe};
 use self::program::Program;
 pub(crate) use self::program::follow_interrupt;
 use self::sampler::Sampler;
-pub(crate) use self::schedule::{Period, Schedule, Window};
+pub(crate) use self::schedule::{Period, Schedule, Window, duration};
 use crate::exit::{Failure, note};
 
 /// How often the journal is read.
@@ -150,7 +150,7 @@ pub(crate) fn collector(
     let near = is_on_network(root).then(folder::Folder::local);
     let near = near.as_ref().map(|near| near.as_ref().map_or(probe.folder(), |it| &it.path));
     let local = plan.journal_dir.as_deref().or(near);
-    Ok(Collector::create_as(recorder, root, &plan.settings, plan.journal_bytes, local, since)?)
+    Ok(Collector::create(recorder, root, &plan.settings, plan.journal_bytes, local, since)?)
 }
 
 fn launch(

@@ -43,7 +43,7 @@ fn size(text: &str) -> Result<u64, String> {
 }
 
 fn window(text: &str) -> Result<Duration, String> {
-    let window = crate::commands::record::duration(text)?;
+    let window = super::duration(text)?;
     if window.is_zero() {
         Err("it would keep nothing; write a time such as 10m".into())
     } else {

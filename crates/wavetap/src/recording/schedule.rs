@@ -104,6 +104,15 @@ impl Schedule {
     }
 }
 
+/// A bare number is seconds.
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    parsed.ok_or("write a time such as 20s, 1.5s, 500ms or 10m".into())
+}
+
 fn since_boot() -> Duration {
     Duration::from_nanos(Anchor::now().boot_ns.unsigned_abs())
 }

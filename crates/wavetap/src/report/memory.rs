@@ -9,8 +9,8 @@ use serde::Serialize;
 use wavetap_analysis::memory::{Holding, Moment, Origin, Pool, Sort};
 use wavetap_analysis::{Analysis, Kind, PAUSED_ALLOCATIONS};
 
-use super::page::Page;
-use super::terminal::{column, heading};
+use super::page::{Page, column};
+use super::terminal::heading;
 use super::{units, verdict};
 
 /// How many pools get more than a row, unless all rows are asked for.

@@ -5,8 +5,7 @@ use std::path::Path;
 use wavetap_analysis::explain::Explanation;
 use wavetap_analysis::{Analysis, Device, EXACT_QUANTILES_UP_TO, Group, Kind, Statistics};
 
-pub(super) use super::page::column;
-use super::page::{Column, Page};
+use super::page::{Column, Page, column};
 use super::{counters, name_of, nouns, units, verdict};
 
 const SUMMARY_ROWS: usize = 5;

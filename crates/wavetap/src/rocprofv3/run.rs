@@ -137,8 +137,7 @@ impl Run {
         }
         Ok(match outcome {
             Outcome::Exited(0) if written.is_err() => Status::FAILURE,
-            Outcome::Exited(code) => Status(code as u8),
-            Outcome::Killed(signal) => Status(128 + signal as u8),
+            _ => outcome.into(),
         })
     }
 
