@@ -12,15 +12,13 @@ const PAGE: i64 = 512;
 /// Flow ids from here up belong to work that is not the first of its call.
 const FURTHER: u64 = 1 << 63;
 
-/// The launches that have work. All work is expected before any call asks for its ids.
+/// The launches that have work. All work comes first, then the calls.
 #[derive(Default)]
 pub(crate) struct Flows {
-    /// The page in the sets of bits for a process and a correlation id divided by [`PAGE`].
+    /// The page in `launched` for a process and a correlation id divided by [`PAGE`].
     pages: HashMap<(i64, i64), u64>,
     /// A bit per launch, at the position that is the flow id of its first work.
     launched: Vec<u64>,
-    /// Likewise, once that work has its id.
-    given: Vec<u64>,
     /// For launches with more work.
     further: HashMap<u64, Further>,
 }
@@ -30,37 +28,36 @@ struct Further {
     /// The id that theirs follow.
     base: u64,
     count: u64,
+    /// How many of the launch's have been asked for again, the first included.
     given: u64,
 }
 
 impl Flows {
-    /// Notes a kernel or copy.
+    /// The flow id for a kernel or copy.
     #[inline]
-    pub(crate) fn expect(&mut self, process: i64, correlation_id: i64) {
+    pub(crate) fn work(&mut self, process: i64, correlation_id: i64) -> u64 {
         let next = self.pages.len() as u64;
         let page = *self.pages.entry((process, correlation_id.div_euclid(PAGE))).or_insert(next);
         if page == next {
-            let words = self.pages.len() * PAGE as usize / 64;
-            self.launched.resize(words, 0);
-            self.given.resize(words, 0);
+            self.launched.resize(self.pages.len() * PAGE as usize / 64, 0);
         }
         let first = first_id(page, correlation_id);
-        if set(&mut self.launched, first, true) {
-            let base = FURTHER | (self.further.len() as u64) << 32;
-            self.further.entry(first).or_insert(Further { base, ..Further::default() }).count += 1;
+        if !set(&mut self.launched, first, true) {
+            return first;
         }
+        let base = FURTHER | (self.further.len() as u64) << 32;
+        let further = self.further.entry(first).or_insert(Further { base, ..Further::default() });
+        further.count += 1;
+        further.base + further.count
     }
 
-    /// The flow id for a kernel or copy that was expected.
+    /// The same ids, for a second pass over all work in any order. Calls may come in between.
     #[inline]
-    pub(crate) fn work(&mut self, process: i64, correlation_id: i64) -> Option<u64> {
+    pub(crate) fn work_again(&mut self, process: i64, correlation_id: i64) -> Option<u64> {
         let first = self.first(process, correlation_id)?;
-        if !set(&mut self.given, first, true) {
-            return Some(first);
-        }
-        let further = self.further.get_mut(&first)?;
+        let Some(further) = self.further.get_mut(&first) else { return Some(first) };
         further.given += 1;
-        Some(further.base + further.given)
+        Some(if further.given == 1 { first } else { further.base + further.given - 1 })
     }
 
     /// The flow ids for a call. Of several calls with one correlation id, the first gets them.

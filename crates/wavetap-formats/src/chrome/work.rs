@@ -121,10 +121,7 @@ impl<W: Write> Export<'_, W> {
 
     fn finish_work(&mut self, process: &Process, row: Row, spot: Spot) -> io::Result<()> {
         self.send(spot)?;
-        let flow = row.int("correlation_id").and_then(|id| {
-            self.flows.expect(process.id, id);
-            self.flows.work(process.id, id)
-        });
+        let flow = row.int("correlation_id").map(|id| self.flows.work(process.id, id));
         flow.map_or(Ok(()), |flow| self.arrow(spot, "f", flow))
     }
 }

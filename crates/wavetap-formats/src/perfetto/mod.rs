@@ -77,7 +77,7 @@ impl<W: Write> Canvas for Export<W> {
     type Batch<'a> = Batch<'a>;
 
     fn expect_work(&mut self, process: i64, correlation_id: i64) {
-        self.flows.expect(process, correlation_id);
+        self.flows.work(process, correlation_id);
     }
 
     fn batch<'a>(&mut self, source: &'static Source, rows: &'a Rows) -> io::Result<Batch<'a>> {
@@ -128,7 +128,7 @@ impl<W: Write> Canvas for Export<W> {
         let process = batch.processes.get(row).unwrap_or(0);
         match (batch.role, batch.correlation_ids.get(row)) {
             (Role::Work, Some(id)) => {
-                self.flows.work(process, id).into_iter().for_each(|it| details.flow(it))
+                self.flows.work_again(process, id).into_iter().for_each(|it| details.flow(it))
             }
             (Role::Call, Some(id)) => self.flows.call(process, id).for_each(|it| details.flow(it)),
             _ => {}
