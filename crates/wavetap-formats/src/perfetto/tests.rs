@@ -230,8 +230,12 @@ fn event() -> impl Strategy<Value = Event> {
 fn any_slices_in_any_order_come_back_exact() {
     let Some(perfetto) = needs::perfetto() else { return };
     let cases = vec(vec(event(), 0..60), 200);
-    let cases = cases.new_tree(&mut TestRunner::deterministic()).unwrap().current();
-    const LAST: i64 = 30;
+    let mut cases = cases.new_tree(&mut TestRunner::deterministic()).unwrap().current();
+    // Each is a little later, so that its parts overlap those of only a few others.
+    for (shift, events) in (0..).zip(&mut cases) {
+        events.iter_mut().for_each(|event| event.start += shift);
+    }
+    const LAST: i64 = 230;
 
     let (mut slices, mut flows) = (Vec::new(), Vec::new());
     let (_folder, trace) = written(|w| {
@@ -239,6 +243,9 @@ fn any_slices_in_any_order_come_back_exact() {
         for (process, events) in (0..).zip(&cases) {
             let (pid, command) = (1, Some(w.name(&format!("p{process}."))));
             w.push(&ProcessRow { pid, process, command, ..Default::default() }).unwrap();
+            if process % 7 == 0 {
+                w.flush().unwrap();
+            }
             let label = |index: usize| {
                 let Event { what, length, .. } = events[index];
                 let open = length.is_none() && what != What::Marker("mark");
@@ -329,7 +336,7 @@ fn any_slices_in_any_order_come_back_exact() {
     let all_flows = format!("select a.name, b.name from {FLOWS} order by 1, 2");
     let nested_work =
         "select count(*) from slice where category in ('kernel', 'copy') and depth > 0";
-    for budget_bytes in [SORT_BUDGET_BYTES, 5000] {
+    for budget_bytes in [SORT_BUDGET_BYTES, 30_000, 5000] {
         let [found_slices, found_flows, nested_work] =
             perfetto.query(exported(&trace, budget_bytes), [&all_slices, &all_flows, nested_work]);
         for (found, expected) in [(found_slices, json!(slices)), (found_flows, json!(flows))] {
