@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from triton import profiler  # type: ignore[import-not-found]
+from triton import profiler
 
 hip = ctypes.CDLL("libamdhip64.so")
 
