@@ -34,7 +34,7 @@ fn bad_input_gets_its_cause_the_next_step_and_the_designs_status() {
         ("record -o folder --force -- true", 1, "already exists", "another name"),
         ("record -o none/t -- true", 1, "does not exist", "Create that folder"),
         ("record -o job.sh/t -- true", 1, "cannot write", "another place"),
-        ("record --journal-dir none -- true", 1, "cannot write none", "Check"),
+        ("record --journal-dir none -- true", 1, "no folder none", "with --journal-dir"),
         ("record --tool none.so -- true", 1, "cannot find the tool", "shared library"),
         ("record --delay soon -- true", 2, "soon", "such as 20s"),
         ("record --capture-range marker: -- true", 2, "marker:", "marker:NAME"),

@@ -270,13 +270,6 @@ fn windows_come_again_and_again_and_the_report_says_what_they_covered() {
 }
 
 #[test]
-fn a_missing_folder_for_the_journal_is_named_with_its_flag() {
-    let output = Run::new().record(&["--journal-dir", "nowhere"], "true").output().unwrap();
-    let said = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.code() == Some(1) && said.contains("with --journal-dir"), "{said}");
-}
-
-#[test]
 fn a_window_that_makes_no_sense_is_refused() {
     for (window, advice) in
         [("1s", "two times"), ("60s/1s", "100ms"), ("1ms/1s", "100ms"), ("1s/often", "such as 20s")]
