@@ -52,7 +52,7 @@ pub(crate) struct Args {
     #[arg(conflicts_with = "rerun")]
     duration: Option<Duration>,
 
-    /// Record in windows, at next to no cost: 1s/60s is one second in every sixty
+    /// Record in windows, at less cost: 1s/60s is one second in every sixty
     #[arg(long, value_name = "LENGTH/PERIOD", value_parser = window, help_heading = WHEN)]
     #[arg(conflicts_with_all = ["duration", "start_paused", "capture_range", "rerun"])]
     window: Option<Window>,
