@@ -1,25 +1,30 @@
 // Stands in for the CUDA driver and for CUPTI, so that the back end's logic is tested with no GPU.
 // It is built as libcuda.so.1 against NVIDIA's headers, and does what the real ones were seen to:
 // a record is made during its call, a flush closes the open buffer, and a plain flush keeps back a
-// buffer that holds unfinished work. The GPU kit checks the same things on hardware.
+// buffer that holds unfinished work. A thread whose callback goes off during the call is never heard
+// of again, and a memset has no times while kernels have no records. Where the real ones may crash,
+// this always does. The GPU kit checks the same things on hardware.
 #include <cupti.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "standin.h"
 
 enum { DRIVER = CUPTI_CB_DOMAIN_DRIVER_API, RUNTIME = CUPTI_CB_DOMAIN_RUNTIME_API };
-enum { LAUNCH = 1, GRAPH, ALLOCATE, WAIT, GETTER, START, STOP, BEGIN_CAPTURE, END_CAPTURE, INSTANTIATE, ENABLE_NODE, COPY, CALLS };
+enum { LAUNCH = 1, GRAPH, ALLOCATE, WAIT, GETTER, START, STOP, BEGIN_CAPTURE, END_CAPTURE, INSTANTIATE, ENABLE_NODE, COPY, SET, CALLS };
 
 static const char *const NAMES[3][CALLS] = {
     [RUNTIME] = {[LAUNCH] = "cudaLaunchKernel_v7000", [GRAPH] = "cudaGraphLaunch_v10000",
                  [ALLOCATE] = "cudaMalloc_v3020", [WAIT] = "cudaDeviceSynchronize_v3020",
                  [GETTER] = "cudaGetDevice_v3020", [START] = "cudaProfilerStart_v4000",
-                 [STOP] = "cudaProfilerStop_v4000", [COPY] = "cudaMemcpy_v3020"},
-    [DRIVER] = {[LAUNCH] = "cuLaunchKernel", [GRAPH] = "cuGraphLaunch",
+                 [STOP] = "cudaProfilerStop_v4000", [COPY] = "cudaMemcpy_v3020",
+                 [SET] = "cudaMemset_v3020"},
+    [DRIVER] = {[LAUNCH] = "cuLaunchKernel", [GRAPH] = "cuGraphLaunch", [SET] = "cuMemsetD8_v2",
+                [GETTER] = "cuKernelGetName",
                 [BEGIN_CAPTURE] = "cuStreamBeginCapture_v2", [END_CAPTURE] = "cuStreamEndCapture",
                 [INSTANTIATE] = "cuGraphInstantiateWithFlags", [ENABLE_NODE] = "cuGraphNodeSetEnabled"},
 };
@@ -27,6 +32,7 @@ static const char *const NAMES[3][CALLS] = {
 typedef union {
   CUpti_ActivityKernel10 kernel;
   CUpti_ActivityMemcpy6 copy;
+  CUpti_ActivityMemset4 set;
   CUpti_ActivityMemory4 memory;
 } Record;
 
@@ -44,8 +50,8 @@ static void *subscribers_own;
 static CUpti_BuffersCallbackRequestFunc lend;
 static CUpti_BuffersCallbackCompleteFunc take_back;
 static CUpti_TimestampCallbackFunc now;
-static atomic_bool hooked[4][32], active[128];
-static atomic_uint last_id;
+static atomic_bool hooked[4][32], active[128], has_buffers_by_thread = 1;
+static atomic_uint last_id, launches_under_way, flushes;
 
 static int setting(const char *name, int otherwise) {
   return getenv(name) ? atoi(getenv(name)) : otherwise;
@@ -58,6 +64,8 @@ static _Thread_local const void *arguments;
 static _Thread_local int status;
 // Only the default stream is ever captured.
 static _Thread_local CUstream stream;
+static _Thread_local int was_hooked[4][32], is_unheard[4];
+static _Thread_local void (*while_launching)(void);
 
 static void call_back(int domain, int call, int site, uint32_t id) {
   const union { cuLaunchKernel_params launch; char others[128]; } parameters = {
@@ -65,7 +73,10 @@ static void call_back(int domain, int call, int site, uint32_t id) {
   CUpti_CallbackData data = {.callbackSite = site, .functionParams = arguments ? arguments : &parameters,
                              .symbolName = launching, .context = (CUcontext)&lock,
                              .functionReturnValue = &status, .correlationId = id};
-  if (hooked[domain][call]) subscriber(subscribers_own, domain, call, &data);
+  int is_hooked = hooked[domain][call];
+  if (site == CUPTI_API_ENTER) was_hooked[domain][call] = is_hooked;
+  else if (was_hooked[domain][call] && !is_hooked) is_unheard[domain] = 1;
+  if (is_hooked && !is_unheard[domain]) subscriber(subscribers_own, domain, call, &data);
 }
 
 static uint32_t enter(int domain, int call) {
@@ -90,7 +101,7 @@ static void hand_back(int unfinished_too) {
 }
 
 static void add(Record record) {
-  if (!active[record.kernel.kind] || taken_over) return;
+  if (!active[record.kernel.kind] || taken_over || is_unheard[DRIVER]) return;
   pthread_mutex_lock(&lock);
   if (!last_is_open || buffers[buffer_count - 1].used == buffers[buffer_count - 1].room) {
     uint8_t *start;
@@ -135,12 +146,18 @@ static void run(const char *name, uint32_t id, int finishes, uint32_t graph, uin
 void launch(const char *name, int finishes) {
   launching = name;
   uint32_t id = enter(RUNTIME, LAUNCH);
+  call_back(DRIVER, GETTER, CUPTI_API_ENTER, id);
+  call_back(DRIVER, GETTER, CUPTI_API_EXIT, id);
   call_back(DRIVER, LAUNCH, CUPTI_API_ENTER, id);
+  launches_under_way++;
+  if (while_launching) while_launching();
   run(name, id, finishes, 0, 0);
+  launches_under_way--;
   call_back(DRIVER, LAUNCH, CUPTI_API_EXIT, id);
   call_back(RUNTIME, LAUNCH, CUPTI_API_EXIT, id);
 }
 
+void launch_slowly(const char *name, void (*meanwhile)(void)) { while_launching = meanwhile, launch(name, 1), while_launching = NULL; }
 void launch_beside_capture(const char *name) { stream = (CUstream)&lock, launch(name, 1), stream = NULL; }
 void fail_to_launch(const char *name) { status = CUDA_ERROR_INVALID_VALUE, launch(name, 1), status = 0; }
 
@@ -179,6 +196,16 @@ void upload(size_t bytes) {
   call_back(RUNTIME, COPY, CUPTI_API_EXIT, id);
 }
 
+void set_memory(size_t bytes) {
+  uint32_t id = enter(RUNTIME, SET);
+  call_back(DRIVER, SET, CUPTI_API_ENTER, id);
+  uint64_t start = kernels_are_recorded() ? now() : 0;
+  add((Record){.set = {.kind = CUPTI_ACTIVITY_KIND_MEMSET, .correlationId = id, .bytes = bytes,
+                       .start = start, .end = start ? now() : 0}});
+  call_back(DRIVER, SET, CUPTI_API_EXIT, id);
+  call_back(RUNTIME, SET, CUPTI_API_EXIT, id);
+}
+
 void fail_to_allocate(size_t bytes) {
   cudaMalloc_v3020_params parameters = {.size = bytes};
   cudaError_t status = cudaErrorMemoryAllocation;
@@ -204,7 +231,10 @@ void profile(int on) { plain_call(RUNTIME, on ? START : STOP); }
 void capture(int on) { plain_call(DRIVER, (capturing = on) ? BEGIN_CAPTURE : END_CAPTURE); }
 void take_over(void) { taken_over = 1; }
 int has_open_buffer(void) { return last_is_open; }
-int launches_are_hooked(void) { return hooked[RUNTIME][LAUNCH] || active[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL]; }
+void lose_thread(void) { is_unheard[DRIVER] = 1; }
+void wait_for_flushes(int count) { for (unsigned until = flushes + count; flushes < until;) usleep(1000); }
+int kernels_are_recorded(void) { return active[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL]; }
+int launches_are_hooked(void) { return hooked[RUNTIME][LAUNCH] || kernels_are_recorded(); }
 
 // The driver.
 
@@ -262,19 +292,25 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
   return lend = request, take_back = complete, 0;
 }
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) { return now = clock, 0; }
-CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute which, size_t *size, void *value) { return 0; }
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute which, size_t *size, void *value) {
+  if (which == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER) has_buffers_by_thread = *(uint8_t *)value;
+  return 0;
+}
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   active[kind] = 1;
   return 0;
 }
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && launches_under_way) abort();
   active[kind] = 0;
   return 0;
 }
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *dropped) { return *dropped = 0, 0; }
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  if (has_buffers_by_thread && launches_under_way) abort();
   pthread_mutex_lock(&lock);
   last_is_open = 0;
+  flushes++;
   hand_back(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   pthread_mutex_unlock(&lock);
   return 0;

@@ -33,10 +33,14 @@ static void launch_from_threads(const char *name) {
   for (int index = 0; name[index]; index++) pthread_join(threads[index], NULL);
 }
 
+static void meet(const char *place) { puts(place), fflush(stdout), getchar(); }
+static void meet_and_linger(void) { meet("launching"), wait_for_flushes(5); }
+
 static void step(const char *verb, const char *name, int count) {
 #define IS(word) (strcmp(verb, word) == 0)
   if (IS("launch")) while (count--) launch(name, 1);
   else if (IS("spin")) launch(name, 0);
+  else if (IS("slowly")) launch_slowly(name, meet_and_linger);
   else if (IS("beside")) while (count--) launch_beside_capture(name);
   else if (IS("fail")) fail_to_launch(name);
   else if (IS("guest")) guest_start(name);
@@ -49,6 +53,7 @@ static void step(const char *verb, const char *name, int count) {
   else if (IS("graph")) launch_graph(name, count);
   else if (IS("allocate")) allocate(count);
   else if (IS("upload")) upload(count);
+  else if (IS("set")) set_memory(count);
   else if (IS("refuse")) fail_to_allocate(count);
   else if (IS("instantiate")) instantiate();
   else if (IS("synchronize")) synchronize();
@@ -56,14 +61,16 @@ static void step(const char *verb, const char *name, int count) {
   else if (IS("profile")) profile(count);
   else if (IS("capture")) capture(count);
   else if (IS("take_over")) take_over();
+  else if (IS("lose_thread")) lose_thread();
   else if (IS("push")) ((int (*)(const char *))dlsym(NULL, "roctxRangePushA"))(name);
   else if (IS("pop")) ((int (*)(void))dlsym(NULL, "roctxRangePop"))();
   else if (IS("sample")) ((void (*)(size_t))dlsym(dlopen(getenv("ROCP_TOOL_LIBRARIES"), RTLD_LAZY), "sample"))(count);
   else if (IS("unhooked")) while (launches_are_hooked()) usleep(1000);
+  else if (IS("unrecorded")) while (kernels_are_recorded()) usleep(1000);
   else if (IS("flushed")) while (has_open_buffer()) usleep(1000);
   else if (IS("fork")) fork() ? wait(NULL) : (exit(0), 0);
   else if (IS("_exit")) _exit(0);
-  else if (IS("meet")) puts(name), fflush(stdout), getchar();
+  else if (IS("meet")) meet(name);
   else if (IS("time")) {
     // The launching thread's own time for each launch, with a GPU's pace between launches.
     double spent = 0;

@@ -1,6 +1,7 @@
 // The floor: the least that a CUPTI tracer with wavetap's defaults can cost. It asks for the same
 // activity and callbacks, on the same clock, and throws all of it away.
-// The driver loads it through CUDA_INJECTION64_PATH.
+// The driver loads it through CUDA_INJECTION64_PATH. With FLOOR_PAUSED set, it is the least that a
+// pause can cost: it switches all of that off again when the program's first call returns.
 #include <cupti.h>
 #include <x86intrin.h>
 
@@ -10,6 +11,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <ranges>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -17,6 +19,8 @@
 namespace {
 
 constexpr size_t BUFFER_BYTES = 1 << 20;
+constexpr CUpti_ActivityKind KINDS[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                        CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
 constexpr auto FLUSH_PERIOD = std::chrono::milliseconds(100);
 
 // The calls that launch, copy, set, allocate, free or wait, by what follows `cuda` or `cu`.
@@ -29,6 +33,7 @@ constexpr std::string_view HOOKED[] = {
 };
 
 struct State {
+  CUpti_SubscriberHandle subscriber;
   std::mutex pool_lock;
   std::vector<uint8_t*> pool;  // Zeroed.
   std::mutex flush_lock;
@@ -52,6 +57,14 @@ uint64_t CUPTIAPI now() { return __rdtsc(); }
 
 void CUPTIAPI on_call(void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {
   state.called_back.store(true, std::memory_order_relaxed);
+}
+
+void CUPTIAPI pause_after_call(void*, CUpti_CallbackDomain domain, CUpti_CallbackId, const void* data) {
+  auto site = static_cast<const CUpti_CallbackData*>(data)->callbackSite;
+  if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || site != CUPTI_API_EXIT) return;
+  for (CUpti_ActivityKind kind : KINDS | std::views::reverse) REQUIRE(cuptiActivityDisable(kind));
+  REQUIRE(cuptiEnableAllDomains(0, state.subscriber));
+  std::fprintf(stderr, "floor: paused\n");
 }
 
 void CUPTIAPI lend_buffer(uint8_t** buffer, size_t* size, size_t* max_records) {
@@ -107,19 +120,19 @@ void finish() {
 }  // namespace
 
 extern "C" int InitializeInjection() {
-  CUpti_SubscriberHandle subscriber;
-  REQUIRE(cuptiSubscribe(&subscriber, on_call, nullptr));
+  auto& subscriber = state.subscriber;
+  auto callback = std::getenv("FLOOR_PAUSED") ? pause_after_call : on_call;
+  REQUIRE(cuptiSubscribe(&subscriber, callback, nullptr));
   hook_calls(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_SIZE, "cuda");
   hook_calls(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_SIZE, "cu");
 
-  uint8_t zeroed = 1;
-  size_t size = sizeof zeroed;
+  uint8_t zeroed = 1, by_thread = 0;
+  size_t size = 1;
+  REQUIRE(cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &size, &by_thread));
   REQUIRE(cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &zeroed));
   REQUIRE(cuptiActivityRegisterTimestampCallback(now));
   REQUIRE(cuptiActivityRegisterCallbacks(lend_buffer, take_buffer));
-  REQUIRE(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-  REQUIRE(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY));
-  REQUIRE(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET));
+  for (CUpti_ActivityKind kind : KINDS) REQUIRE(cuptiActivityEnable(kind));
 
   std::thread(flush_periodically).detach();
   std::atexit(finish);

@@ -61,6 +61,7 @@ ALONE: list[Body] = [
     harm.both_killed_idle,
     harm.both_killed_busy,
     harm.still_running,
+    control.busy_windows,
 ]
 BENCHMARKS: list[Body] = [
     bench.bench_storm,

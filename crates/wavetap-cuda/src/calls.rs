@@ -125,6 +125,10 @@ impl Callback {
         })
     }
 
+    pub(crate) fn is_memset(&self) -> bool {
+        self.name.contains("Memset")
+    }
+
     /// A few return a string or a structure.
     pub(crate) fn returns_status(&self) -> bool {
         !matches!(self.name, "cudaGetErrorString" | "cudaGetErrorName" | "cudaCreateChannelDesc")

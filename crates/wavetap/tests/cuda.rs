@@ -72,7 +72,7 @@ fn api_all_takes_the_getters() {
     stdout_of(&mut record(&run, &["--api", "all"], "get launch:k:1"));
     assert_eq!(
         run.rows("select name from api_calls order by start_ns"),
-        ["cudaGetDevice", "cudaLaunchKernel"]
+        ["cudaGetDevice", "cudaLaunchKernel", "cuKernelGetName"]
     );
 }
 
@@ -97,6 +97,7 @@ fn work_that_never_finishes_or_is_never_reported_makes_the_trace_incomplete() {
     for (steps, kernels, lost) in [
         ("launch:done:2 spin:stuck", &["done,2,2", "stuck,1,0"][..], "kernel times,1"),
         ("launch:ours:2 take_over launch:theirs:5", &["ours,2,2"], "kernels,5"),
+        ("launch:ours:2 lose_thread launch:lost:5 fail:refused", &["ours,2,2"], "kernels,5"),
         ("graph:ours:2 take_over graph:theirs:25 fail:refused", &["ours,2,2"], "kernels,25"),
         (
             "capture::1 beside:ours:2 take_over launch:captured:9 beside:theirs:3",
@@ -113,10 +114,10 @@ fn work_that_never_finishes_or_is_never_reported_makes_the_trace_incomplete() {
 }
 
 #[test]
-fn a_pause_switches_the_hooks_off_and_keeps_allocations() {
+fn a_pause_switches_the_records_of_kernels_off_and_keeps_allocations() {
     let Some(run) = prepared() else { return };
     let steps = "unhooked allocate::8 launch:paused:9 meet:a graph:first:4 meet:b \
-                 unhooked launch:paused:9 meet:c launch:second:2 meet:d launch:paused:9";
+                 unrecorded launch:paused:9 set::4 meet:c launch:second:2 meet:d launch:paused:9";
     let mut job = Job::start(&mut record(&run, &["--start-paused"], steps));
     for (place, verb) in [("a", "start"), ("b", "stop"), ("c", "start"), ("d", "stop")] {
         job.wait_at(place);
@@ -126,11 +127,28 @@ fn a_pause_switches_the_hooks_off_and_keeps_allocations() {
     assert_eq!(job.finish(), 0);
     assert_eq!(run.rows(KERNELS), ["first,4,4", "second,2,2"]);
     assert_eq!(run.rows("select bytes from allocations"), ["8"]);
+    assert_eq!(run.rows("select count(*) from copies"), ["0"]);
     assert_eq!(run.rows("select count(*), count(end_ns) from recording_spans"), ["2,2"]);
 }
 
 #[test]
-fn between_windows_even_allocations_are_unhooked() {
+fn a_pause_that_begins_during_a_launch_neither_crashes_nor_loses_its_thread() {
+    let Some(run) = prepared() else { return };
+    let steps = "launch:first:2 meet:a slowly:paused unrecorded meet:b launch:second:3";
+    let mut job = Job::start(&mut record(&run, &[], steps));
+    job.wait_at("a");
+    run.wavetap("stop");
+    job.go_on();
+    job.wait_at("launching");
+    job.go_on();
+    job.wait_at("b");
+    run.wavetap("start");
+    assert_eq!(job.finish(), 0);
+    assert_eq!(run.rows(KERNELS), ["first,2,2", "second,3,3"]);
+}
+
+#[test]
+fn between_windows_even_allocations_are_left_out() {
     let Some(run) = prepared() else { return };
     let steps = "unhooked allocate::8 launch:paused:9 meet:a allocate::16 launch:on:2";
     let mut job = Job::start(&mut record(&run, &["--delay=1h", "--window=1s/60s"], steps));

@@ -69,6 +69,7 @@ def bench_window(check: Check) -> None:
         )
         runners.append(Runner("untraced", check.serve(toolkit.TRAINING)))
         runners.append(Runner("untraced again", check.serve(toolkit.TRAINING)))
+        runners.append(Runner("paused floor", _on_floor(check, toolkit.TRAINING, FLOOR_PAUSED="1")))
     while time.monotonic() < first_ends:
         for runner in runners:
             runner.server.run(1)
@@ -78,7 +79,7 @@ def bench_window(check: Check) -> None:
     def total_s(contender: str) -> float:
         return sum(sum(runner.seconds) for runner in runners if runner.contender == contender)
 
-    for contender in ("untraced again", "window"):
+    for contender in ("untraced again", "paused floor", "window"):
         overall = total_s(contender) / total_s("untraced")
         by_round = ratio(runners, contender, "untraced")
         check.note(f"{contender} / untraced: {overall:.3f} in all, by round {by_round}")
@@ -120,8 +121,8 @@ def _race(
     return runners, [trace.count("kernels") for trace in traces]
 
 
-def _on_floor(check: Check, workload: Command) -> Server:
-    return check.serve(workload, CUDA_INJECTION64_PATH=str(toolkit.floor(check)))
+def _on_floor(check: Check, workload: Command, **environment: str) -> Server:
+    return check.serve(workload, CUDA_INJECTION64_PATH=str(toolkit.floor(check)), **environment)
 
 
 def _under_nsys(check: Check, workload: Command) -> list[Runner]:
@@ -150,6 +151,8 @@ def _finish(check: Check, runners: list[Runner]) -> None:
             check.failures.append(str(process.failure(f"exited with {status}")))
         if runner.contender.startswith("floor"):
             check.expect("floor: saw calls" in process.stderr, "a floor traced nothing")
+        if runner.contender == "paused floor":
+            check.equal("pauses of a floor", process.stderr.count("floor: paused"), 1)
 
 
 def bench_footprint(check: Check) -> None:

@@ -1,10 +1,14 @@
 """Checks of recording only a part of a run, of tools, and of the other commands."""
 
+import bisect
 import json
 import re
+from collections import Counter, defaultdict
 
 from .check import KIT, WAVETAP, Check
 from .recording import Trace, record
+
+BUSY_THREADS = 6
 
 
 def start_stop(check: Check) -> None:
@@ -29,6 +33,40 @@ def start_stop(check: Check) -> None:
     check.equal("recording spans", trace.count("recording_spans"), 2)
     allocations = trace.rows("allocations", "operation", "memory", "bytes")
     check.counts("allocations", allocations, {("allocate", "device", 12 << 20): 1})
+
+
+def busy_windows(check: Check) -> None:
+    """Recording starts and stops while the program's threads are inside their calls."""
+    traces = [Trace(check) for _ in range(4)]
+    program = [check.programs / "busy_threads", "10"]
+    runs = [check.start([*it.recorder("--window", "100ms/400ms"), *program]) for it in traces]
+    check.equal("exit statuses", {run.wait() for run in runs}, {0})
+    for trace in traces:
+        trace.expect_complete()
+        _expect_each_thread_in_each_window(check, trace)
+
+
+def _expect_each_thread_in_each_window(check: Check, trace: Trace) -> None:
+    """At the very edge of a window, a thread may have a call without its work, or the reverse."""
+    with_work = {
+        *trace.column("kernels", "correlation_id"),
+        *trace.column("copies", "correlation_id"),
+    }
+    check.expect(None not in with_work, "some work has no correlation id")
+    starts = sorted(trace.column("recording_spans", "start_ns"))
+    # By window and thread, a letter for each launch: whether it has Work or is Bare.
+    launches: dict[tuple[int, int], str] = defaultdict(str)
+    calls = trace.rows("api_calls", "start_ns", "tid", "name", "correlation_id")
+    for start, tid, name, correlation in sorted(calls):
+        if "Synchronize" not in name:
+            launches[bisect.bisect(starts, start), tid] += "W" if correlation in with_work else "B"
+    bare = sum(letters.strip("B").count("B") for letters in launches.values())
+    check.equal("launches without their work", bare, 0)
+    threads = Counter(window for (window, _), letters in launches.items() if "W" in letters)
+    # The program begins and ends at any point of a window.
+    counts = list(threads.values())[1:-1]
+    check.expect(len(counts) >= 20, f"only {len(counts)} whole windows have work")
+    check.equal("threads with work in a window", set(counts), {BUSY_THREADS})
 
 
 def capture_range(check: Check) -> None:

@@ -69,6 +69,8 @@ def counted_launches(check: Check) -> None:
         trace = record(check, [program], "--counters", "warps", *options)
         check.counts("kernels", trace.column("kernels", "name"), COUNTED | IN_GRAPHS)
         check.counts("streams and shapes", trace.rows("kernels", *described), plain)
+        copies = {("cudaMemsetAsync",): 1, ("cudaMemcpy2DAsync",): 1}
+        check.counts("copies", trace.launches("copies"), copies)
 
         warps = values(trace)["warps"]
         kernels = trace.launches("kernels", "dispatch_id", "name", "serialised", *shape)

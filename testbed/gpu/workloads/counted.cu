@@ -33,8 +33,12 @@ int main() {
 
   cudaStream_t stream = new_stream();
   cudaGraphExec_t graph = capture(in_graph, 5, stream);
+  char* memory;
+  OK(cudaMalloc(&memory, 1 << 20));
   for (int n = 1; n <= 3; n++) {
     between<<<n, 32, 0, stream>>>();
+    if (n == 1) OK(cudaMemsetAsync(memory, 0, 6400, stream));
+    if (n == 2) OK(cudaMemcpy2DAsync(memory + 500001, 1001, memory, 777, 333, 100, cudaMemcpyDefault, stream));
     OK(cudaGraphLaunch(graph, stream));
   }
   between<<<4, 32, 0, stream>>>();

@@ -102,7 +102,7 @@ pub(super) unsafe extern "C" fn on_callback(
             tracer.account(thread, hook, data);
         }
         if (tracer.is_gated() || thread.held.borrow().is_some())
-            && (launches_kernels || class == Class::BeginCapture)
+            && (launches_kernels || class == Class::BeginCapture || hook.callback.is_memset())
         {
             tracer.gated(thread, hook, data);
         } else if thread.runtime_work.get() != data.correlation || !class.is_work() {
@@ -169,7 +169,8 @@ impl Tracer {
         data: &CallbackData,
     ) -> Option<()> {
         let (class, id) = (hook.callback.class, data.correlation);
-        let launches = class.leaves_records() && self.hooks.is_recording_any(class.kinds());
+        let has_records = || class.leaves_records() && self.hooks.is_recording_any(class.kinds());
+        let mut launches = has_records();
         if !launches && !hook.operation.site.is_wanted() {
             return None;
         }
@@ -186,15 +187,22 @@ impl Tracer {
         };
         thread.depth.set(depth + 1);
         self.with_lane(thread, |lane| lane.set_open(depth, Some(identity)));
+        if launches && self.hooks.lull.is_on() {
+            self.wait_out_lull(thread, depth, identity);
+            launches = has_records();
+        }
 
         let call = with_arguments(hook, data, |arguments| hook.operation.enter(arguments));
         if launches {
             self.hooks.seam.launching(id);
             // Even one that nobody is told of is noted, so that its records are passed over.
             let launch = self.runtime.launch(class.kinds());
-            if let Some(launch) = launch.as_ref().filter(|it| it.wants(Kind::KERNEL)) {
+            // A graph comes here for the sake of its allocations, even while tracing resumes.
+            if let Some(launch) = launch.as_ref().filter(|it| it.wants(Kind::KERNEL))
+                && self.hooks.is_recording_any(&[Kind::KERNEL])
+            {
                 let is_recorded = launch.is_recorded();
-                thread.launching.set(Some(Launching { id, is_recorded, kernels: 0 }));
+                thread.launching.set(Some(Launching { id, is_recorded, kernels: None }));
             }
             match launch {
                 Some(launch) if class == Class::Kernel && self.runtime.counts_dispatches() => {
@@ -237,12 +245,19 @@ impl Tracer {
         if class == Class::Kernel && thread.held.borrow().is_some() {
             self.send_held(thread);
         }
+        let has_launched = open.launches && succeeded;
+        if let Some(launching) = thread.launching.get()
+            && has_launched
+            && (launching.id, launching.kernels) == (id, None)
+        {
+            self.with_lane(thread, |lane| self.expect_unheard(launching, lane));
+        }
         if let Some(call) = open.call {
             with_arguments(hook, data, |arguments| call.exit(arguments, status.map(i64::from)));
         }
         self.with_lane(thread, |lane| lane.set_open(thread.depth.get(), None));
         // A destructor that runs after our exit handler has just shown that the driver still works.
-        let is_late = open.launches && succeeded && self.is_closed.load(Relaxed) && !in_tool();
+        let is_late = has_launched && self.is_closed.load(Relaxed) && !in_tool();
         is_late.then(|| self.flush(Flush::Everything))
     }
 
@@ -274,6 +289,13 @@ impl Tracer {
         Some(())
     }
 
+    #[cold]
+    fn wait_out_lull(&self, thread: &Thread, depth: usize, call: OpenCall) {
+        self.with_lane(thread, |lane| lane.set_open(depth, None));
+        self.hooks.lull.wait();
+        self.with_lane(thread, |lane| lane.set_open(depth, Some(call)));
+    }
+
     /// The held launch did not reach the driver.
     #[cold]
     fn send_held(&self, thread: &Thread) {
@@ -282,7 +304,7 @@ impl Tracer {
     }
 
     /// Calls nest only under one id, so any other that is open has returned without our hearing of
-    /// it: its hook went off just as it began.
+    /// it, as when another client of CUPTI switches callbacks off.
     #[cold]
     fn close_abandoned(&self, thread: &Thread, id: u32) {
         while let Some(open) = thread.pop_if(|open| open.id != id) {

@@ -39,8 +39,8 @@ struct Graph {
 pub(super) struct Launching {
     pub(super) id: u32,
     pub(super) is_recorded: bool,
-    /// What the open driver call has announced.
-    pub(super) kernels: i32,
+    /// What the latest driver call has announced, once there has been one.
+    pub(super) kernels: Option<i32>,
 }
 
 impl Tracer {
@@ -55,17 +55,30 @@ impl Tracer {
         data: &CallbackData,
     ) {
         let (kernels, name) = if data.site == sys::ENTER {
-            launching.kernels = self.kernels_of(hook, data);
-            (launching.kernels, introduce(lane, hook, data))
+            (*launching.kernels.insert(self.kernels_of(hook, data)), introduce(lane, hook, data))
         } else {
-            (-std::mem::take(&mut launching.kernels), 0)
+            (-launching.kernels.replace(0).unwrap_or(0), 0)
         };
         if kernels != 0 {
-            if launching.is_recorded {
-                self.runtime.announce_kernels(kernels);
-            }
-            lane.send(Notice::Expect(launching.id, kernels, name));
+            self.announce(*launching, lane, kernels, name);
         }
+    }
+
+    /// After a launch that succeeded with no word from the driver. CUPTI has then lost track of the
+    /// thread, and what it keeps back must count as lost.
+    #[cold]
+    pub(super) fn expect_unheard(&self, launching: Launching, lane: &mut Lane) {
+        if !is_capturing() {
+            self.announce(launching, lane, 1, 0);
+        }
+    }
+
+    #[inline(always)]
+    fn announce(&self, launching: Launching, lane: &mut Lane, kernels: i32, name: u64) {
+        if launching.is_recorded {
+            self.runtime.announce_kernels(kernels);
+        }
+        lane.send(Notice::Expect(launching.id, kernels, name));
     }
 
     #[inline]

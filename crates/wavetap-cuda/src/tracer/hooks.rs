@@ -1,7 +1,11 @@
-//! Keeps on only those of CUPTI's hooks that someone needs.
+//! Switches CUPTI's hooks on when someone first needs them, and off again where that is safe.
 //!
-//! Hooks go on at once. They go off a little later, on the worker, because a call or a launch that
-//! began just before a stop must still deliver its end.
+//! Callbacks never go off: a thread that is inside such a call at that moment has no callbacks and
+//! no records ever after. The records of kernels and copies, which cost the most, go off in a
+//! [`Lull`] a little after a stop.
+//!
+//! A memset runs as a kernel. Once kernels' records have gone off it is never timed without them,
+//! and CUPTI crashes if they come on during one. So they come on before copies', and go off after.
 
 use std::sync::atomic::{AtomicU32, Ordering::*};
 use std::sync::{Mutex, OnceLock};
@@ -11,13 +15,14 @@ use wavetap_model::Kind;
 
 use super::Tracer;
 use super::lane::OpenCall;
+use super::lull::Lull;
 use super::seam::Seam;
 use crate::calls::{Callback, Class};
 use crate::cupti::Subscriber;
 use crate::library::call;
 use crate::{Error, arguments, sys};
 
-/// The activity records behind each kind of event.
+/// The activity records behind each kind of event, in the order in which they come on.
 const ACTIVITIES: [(Kind, &[u32]); 3] = [
     (Kind::KERNEL, &[sys::KERNEL]),
     (Kind::COPY, &[sys::MEMCPY, sys::PEER_MEMCPY, sys::MEMSET]),
@@ -51,14 +56,15 @@ pub(super) struct Hooks {
     /// Bit `k` is set while the records of `Kind(k)` are on.
     recording: AtomicU32,
     pub(super) seam: Seam,
+    pub(super) lull: Lull,
     state: Mutex<State>,
 }
 
 struct State {
     /// By [`position`].
     enabled: Vec<bool>,
-    /// The kinds whose records were on and unwanted at the last sweep.
-    idle: u32,
+    /// Kernels' records were on and not needed at the last sweep.
+    is_idle: bool,
     /// Kernels' records are off for the sake of counters, though they count as on.
     is_suspended: bool,
     /// Reported later, since no tool's code may run under the lock.
@@ -92,7 +98,7 @@ impl Hooks {
         }
         let state = Mutex::new(State {
             enabled: vec![false; hooks.len()],
-            idle: 0,
+            is_idle: false,
             is_suspended: false,
             failures: Vec::new(),
         });
@@ -101,6 +107,7 @@ impl Hooks {
             hooks,
             recording: AtomicU32::new(0),
             seam: Seam::new(),
+            lull: Lull::default(),
             state,
         }
     }
@@ -122,38 +129,44 @@ impl Hooks {
         kinds.iter().any(|&kind| recording & bit(kind) != 0)
     }
 
-    /// Each hook, and whether it is needed.
-    fn needs(&self) -> impl Iterator<Item = (&Hook, bool)> {
+    fn is_launch(&self, call: &OpenCall) -> bool {
+        let hook = self.hooks.get(call.hook as usize).and_then(Option::as_ref);
+        hook.is_some_and(|hook| hook.callback.class.leaves_records())
+    }
+
+    fn needed(&self) -> impl Iterator<Item = &Hook> {
         let hooks = || self.hooks.iter().flatten();
         // Work is hooked by class, so that a driver call is folded into the runtime call around it
         // whoever listens to which.
         let wanted = hooks().filter(|hook| hook.operation.site.is_wanted());
         let classes = wanted.fold(0, |bits, hook| bits | 1 << hook.callback.class as u32);
-        hooks().map(move |hook| {
-            let needed = match hook.callback.class {
-                class if class.shapes_graphs() => true,
-                Class::Other => hook.operation.site.is_wanted(),
-                class if classes & 1 << class as u32 != 0 => true,
-                // A graph seldom allocates, and a pause should not pay for each replay.
-                Class::Graph => self.is_recording_any(&[Kind::KERNEL, Kind::COPY]),
-                class => self.is_recording_any(class.kinds()),
-            };
-            (hook, needed)
+        hooks().filter(move |hook| match hook.callback.class {
+            class if class.shapes_graphs() => true,
+            Class::Other => hook.operation.site.is_wanted(),
+            class if classes & 1 << class as u32 != 0 => true,
+            // A graph seldom allocates, and a paused start should not pay for each replay.
+            Class::Graph => self.is_recording_any(&[Kind::KERNEL, Kind::COPY]),
+            class => self.is_recording_any(class.kinds()),
         })
     }
 }
 
 impl Tracer {
+    fn needs_records(&self, kind: Kind) -> bool {
+        let is_wanted = |kind| self.runtime.site(kind).is_wanted();
+        is_wanted(kind) || (kind == Kind::KERNEL && is_wanted(Kind::COPY))
+    }
+
     /// Records come on before callbacks, so that no launch is seen whose work is not.
     pub(super) fn switch_hooks_on(&self) {
         let hooks = &self.hooks;
         let mut state = lock(&hooks.state);
         let mut is_resuming = false;
         for (kind, activities) in ACTIVITIES {
-            if !self.runtime.site(kind).is_wanted() {
+            if !self.needs_records(kind) {
                 continue;
             }
-            state.idle &= !bit(kind);
+            state.is_idle &= kind != Kind::KERNEL;
             if hooks.is_recording_any(&[kind]) {
                 continue;
             }
@@ -169,42 +182,36 @@ impl Tracer {
                 Err(error) => state.failures.push(error),
             }
         }
-        for (hook, _) in hooks.needs().filter(|&(_, needed)| needed) {
-            self.set_callback(&mut state, hook, true);
-        }
+        hooks.needed().for_each(|hook| self.enable_callback(&mut state, hook));
         if is_resuming {
             hooks.seam.end();
         }
     }
 
-    /// On the worker: switches off what has gone unwanted since the last sweep, and reports what
-    /// could not be switched on. The hooks of `open` calls stay on, for their exits.
-    pub(super) fn sweep_hooks(&self, open: &[OpenCall]) {
+    /// On the worker: switches off the records of kernels and copies if nobody has needed them since
+    /// the last sweep, and reports what could not be switched on.
+    pub(super) fn sweep_hooks(&self, mut open_calls: impl FnMut() -> Vec<OpenCall>) {
         let hooks = &self.hooks;
         let mut state = lock(&hooks.state);
-        for (kind, activities) in ACTIVITIES {
-            if self.runtime.site(kind).is_wanted() || !hooks.is_recording_any(&[kind]) {
-                continue;
-            }
-            if state.idle & bit(kind) != 0 {
-                for &activity in activities.iter().filter(|&&it| !self.guest.needs_records(it)) {
-                    // SAFETY: the call takes only a kind.
-                    let _ = unsafe { call!(self.cupti, cuptiActivityDisable(activity)) };
-                }
-                hooks.recording.fetch_and(!bit(kind), Release);
-            }
-            state.idle ^= bit(kind);
-        }
-        for (hook, needed) in hooks.needs().filter(|_| !self.counter.needs_hooks()) {
-            let needed =
-                needed || self.guest.needs_callback(hook.callback.domain, hook.callback.id);
-            if !needed && open.iter().all(|call| call.hook != hook.position()) {
-                self.set_callback(&mut state, hook, false);
-            }
+        let is_idle = hooks.is_recording_any(&[Kind::KERNEL]) && !self.needs_records(Kind::KERNEL);
+        if std::mem::replace(&mut state.is_idle, is_idle) && is_idle {
+            let is_launching = || open_calls().iter().any(|call| hooks.is_launch(call));
+            hooks.lull.run(is_launching, || self.switch_work_off());
         }
         let failures = std::mem::take(&mut state.failures);
         drop(state);
         failures.iter().for_each(|error| self.runtime.lose("CUDA events", 0, &error.to_string()));
+    }
+
+    fn switch_work_off(&self) {
+        let [kernels, copies, _] = ACTIVITIES;
+        for (kind, activities) in [copies, kernels] {
+            for &activity in activities.iter().filter(|&&it| !self.guest.needs_records(it)) {
+                // SAFETY: the call takes only a kind.
+                let _ = unsafe { call!(self.cupti, cuptiActivityDisable(activity)) };
+            }
+            self.hooks.recording.fetch_and(!bit(kind), Release);
+        }
     }
 
     /// Lets a guest `switch` a kind of record, unless that is ours to switch just now.
@@ -236,15 +243,13 @@ impl Tracer {
         }
     }
 
-    fn set_callback(&self, state: &mut State, hook: &Hook, on: bool) {
+    fn enable_callback(&self, state: &mut State, hook: &Hook) {
         let Callback { domain, id, .. } = hook.callback;
-        if std::mem::replace(&mut state.enabled[position(domain, id)], on) != on {
-            let subscriber = self.hooks.subscriber as Subscriber;
+        if !std::mem::replace(&mut state.enabled[position(domain, id)], true) {
+            let subscriber = self.hooks.subscriber();
             // SAFETY: the subscriber is ours for the life of the process.
-            let set = unsafe {
-                call!(self.cupti, cuptiEnableCallback(on.into(), subscriber, domain, id))
-            };
-            state.failures.extend(set.err().filter(|_| on));
+            let set = unsafe { call!(self.cupti, cuptiEnableCallback(1, subscriber, domain, id)) };
+            state.failures.extend(set.err());
         }
     }
 }

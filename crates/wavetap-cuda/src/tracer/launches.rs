@@ -99,12 +99,11 @@ impl Launches {
         };
         self.lanes.extend(self.new_lanes.try_iter());
         self.lanes.retain_mut(|lane| lane.drain(&mut take));
-        // A lane that has just ended may have a successor, which knows of its open calls.
-        self.lanes.extend(self.new_lanes.try_iter());
     }
 
     /// The calls that are open now, on all threads.
-    pub(super) fn open_calls(&self) -> Vec<OpenCall> {
+    pub(super) fn open_calls(&mut self) -> Vec<OpenCall> {
+        self.lanes.extend(self.new_lanes.try_iter());
         self.lanes.iter().flat_map(LaneEnd::open_calls).collect()
     }
 

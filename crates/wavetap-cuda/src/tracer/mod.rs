@@ -10,6 +10,7 @@ mod guest;
 mod hooks;
 mod lane;
 mod launches;
+mod lull;
 mod mappings;
 mod refusals;
 mod seam;
@@ -125,16 +126,21 @@ fn prepare(cupti: &Cupti, subscriber: crate::cupti::Subscriber) -> Result<(), Er
     extern "C" fn now() -> u64 {
         Ticks::now().0
     }
-    let (mut yes, mut size) = (1_u8, 1);
-    // SAFETY: the callbacks fit, and the attribute is a byte.
+    let set = |attribute, mut value: u8| {
+        // SAFETY: the attribute is a byte.
+        unsafe {
+            call!(cupti, cuptiActivitySetAttribute(attribute, &mut 1, (&raw mut value).cast()))
+        }
+    };
+    set(sys::ZEROED_BUFFERS, 1)?;
+    // With a buffer for each thread, as is the default since 13.0, a flush can crash a thread that
+    // is launching. Releases before 12.3 have none, and refuse the attribute.
+    let _ = set(sys::BUFFERS_BY_THREAD, 0);
+    // SAFETY: the callbacks fit.
     unsafe {
         for event in [sys::INIT_FINISHED, sys::NODE_CREATED, sys::NODE_CLONED] {
             call!(cupti, cuptiEnableCallback(1, subscriber, sys::RESOURCE, event))?;
         }
-        call!(
-            cupti,
-            cuptiActivitySetAttribute(sys::ZEROED_BUFFERS, &mut size, (&raw mut yes).cast())
-        )?;
         call!(cupti, cuptiActivityRegisterTimestampCallback(now))?;
         call!(cupti, cuptiActivityRegisterCallbacks(buffers::lend, buffers::take_back))
     }

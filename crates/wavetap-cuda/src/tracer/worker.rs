@@ -91,7 +91,7 @@ impl Worker<'_> {
                     self.tracer.settle_counting(None);
                     self.flush(false);
                     self.settle();
-                    self.tracer.sweep_hooks(&self.launches.open_calls());
+                    self.tracer.sweep_hooks(|| self.launches.open_calls());
                     self.tracer.buffers.top_up();
                 }
             }
@@ -176,6 +176,6 @@ impl Worker<'_> {
             self.flush(false);
         }
         self.flush(true);
-        self.tracer.sweep_hooks(&self.launches.open_calls());
+        self.tracer.sweep_hooks(|| self.launches.open_calls());
     }
 }

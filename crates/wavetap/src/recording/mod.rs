@@ -168,7 +168,7 @@ fn launch(
         collector.omit("the counters of some kernels", &format!("they did not pass {filters}"));
     }
     if plan.settings.pauses_allocations {
-        collector.omit(PAUSED_ALLOCATIONS, "--window takes their hooks off there");
+        collector.omit(PAUSED_ALLOCATIONS, "--window records nothing there");
     }
     probe.inject(command, &collector.journal_path());
     command.env_remove(PASS_VARIABLE);

@@ -43,6 +43,14 @@ fn a_chip_that_is_not_there_is_listed_by_each_cupti_that_can() {
 }
 
 #[test]
+fn a_memset_between_counted_kernels_keeps_its_times() {
+    let Some(run) = prepared() else { return };
+    stdout_of(&mut count(&run, "--counters sm__a.sum", "launch:a:2 set::64 launch:bc:3"));
+    assert_eq!(run.rows(VALUES), ["a,1.0,2", "bc,2.0,3"]);
+    assert_eq!(run.rows("select bytes, end_ns >= start_ns from copies"), ["64,1"]);
+}
+
+#[test]
 fn each_kernel_has_one_row_and_its_own_values() {
     let Some(run) = prepared() else { return };
     let steps = "push:step threads:abcd graph:node:5 launch:after:2 capture::1 launch:captured:3 \

@@ -3,7 +3,8 @@
 //! The range profiler takes every kernel of a context while it runs, and the code that CUPTI adds
 //! for kernels' records would be counted too. So those records are off during a batch, and a counted
 //! kernel's row is made here. While anyone counts, launches pass a gate one at a time, and one that
-//! is not counted first ends the batch and brings the records back.
+//! is not counted first ends the batch and brings the records back. So does a memset, which has no
+//! times without them.
 
 mod launch;
 mod profiler;
@@ -11,7 +12,7 @@ mod profiler;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
+use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError, RwLock, RwLockWriteGuard, TryLockError};
 use std::time::{Duration, Instant};
 
@@ -33,19 +34,10 @@ pub(super) struct Counter {
     is_active: AtomicBool,
     /// The process is exiting.
     is_over: AtomicBool,
-    /// How many calls are at the gate or inside it.
-    calls: AtomicU32,
     gate: Mutex<Profiler>,
     /// Waiting for a context would spoil a stream's capture, so none may begin meanwhile.
     no_capture: RwLock<()>,
     known: Mutex<Known>,
-}
-
-impl Counter {
-    /// Whether the callbacks of launches must stay on, whoever listens.
-    pub(super) fn needs_hooks(&self) -> bool {
-        self.calls.load(SeqCst) > 0 || self.is_active.load(SeqCst)
-    }
 }
 
 /// A call that is inside the gate.
@@ -86,8 +78,8 @@ impl Tracer {
         self.counter.is_over.load(SeqCst) || self.is_closed.load(Relaxed)
     }
 
-    /// At the start of a driver call that launches a kernel or a graph, or begins a capture. Gives
-    /// `launch` back unless its kernel will be counted, and so reported from here.
+    /// At the start of a driver call that launches a kernel, a graph or a memset, or begins a
+    /// capture. Gives `launch` back unless its kernel will be counted, and so reported from here.
     #[cold]
     pub(super) fn enter_gate(
         &'static self,
@@ -106,7 +98,6 @@ impl Tracer {
                 warn(format_args!("the kernels of CUDA graphs are timed but not counted"));
             });
         }
-        self.counter.calls.fetch_add(1, SeqCst);
         let no_capture = &self.counter.no_capture;
         let may_count = !is_capturing() && !self.is_counting_over();
         let chosen =
@@ -137,7 +128,6 @@ impl Tracer {
         let Some(inside) = INSIDE.take() else { return };
         let Inside { mut gate, mut counted, _capture } = ManuallyDrop::into_inner(inside);
         drop(_capture);
-        self.counter.calls.fetch_sub(1, SeqCst);
         // Were this to fail, other threads must still get through. A launch that failed is dropped
         // outside, since that tells tools.
         contain(|| counted.is_some().then(|| gate.launched(self, counted.take_if(|_| has_run))));

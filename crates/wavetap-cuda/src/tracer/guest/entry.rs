@@ -80,6 +80,9 @@ stand_in! {
             SUCCESS
         })
     };
+    // Changing where buffers are kept is undefined once records are on.
+    fn cuptiActivitySetAttribute(attribute: u32, _size: *mut usize, _value: *mut c_void) =
+        |_, real| if attribute == sys::BUFFERS_BY_THREAD { SUCCESS } else { real() };
     fn cuptiActivityEnable(kind: u32) = |tracer, real| {
         tracer.change_guest(|activity| activity.kinds.insert(kind));
         let status = tracer.unless_ours(kind, real);

@@ -69,10 +69,6 @@ impl Guest {
         Some((it.callback, it.argument))
     }
 
-    pub(super) fn needs_callback(&self, domain: u32, id: u32) -> bool {
-        self.is_subscribed.load(Relaxed) && self.listener(domain, id).is_some()
-    }
-
     pub(super) fn needs_records(&self, kind: u32) -> bool {
         lock(&self.activity).kinds.contains(&kind)
     }
