@@ -9,7 +9,8 @@ use crate::{Error, Event, ExternalIds, Filter, Setup};
 /// A set of subscriptions that start and stop together, with [`ExternalIds`] of its own.
 ///
 /// Any number may run at once, and any thread may start or stop one at any time, also from inside
-/// a callback. While no context wants a runtime's events, its vendor's hooks are off.
+/// a callback. While no context wants a runtime's events, its vendor's hooks are off, except
+/// for CUPTI's callbacks, which cannot safely go off once they have been on.
 #[derive(Clone, Copy, Debug)]
 pub struct Context(pub(crate) Handle<wavetap_engine::Context>);
 
