@@ -1,9 +1,9 @@
 // Stands in for the CUDA driver and for CUPTI, so that the back end's logic is tested with no GPU.
 // It is built as libcuda.so.1 against NVIDIA's headers, and does what the real ones were seen to:
 // a record is made during its call, a flush closes the open buffer, and a plain flush keeps back a
-// buffer that holds unfinished work. A thread whose callback goes off during the call is never heard
-// of again, and a memset has no times while kernels have no records. Where the real ones may crash,
-// this always does. The GPU kit checks the same things on hardware.
+// buffer that holds unfinished work, and all after it. A thread whose callback goes off during the
+// call is never heard of again, and a memset has no times while kernels have no records. Where the
+// real ones may crash, this always does. The GPU kit checks the same things on hardware.
 #include <cupti.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -89,7 +89,7 @@ static void hand_back(int unfinished_too) {
   size_t kept = 0;
   for (size_t index = 0; index < buffer_count; index++) {
     Buffer buffer = buffers[index];
-    int is_due = 1;
+    int is_due = !kept;
     for (size_t at = 0; is_due && at < buffer.used && !unfinished_too; at++) {
       CUpti_ActivityKernel10 *record = &buffer.records[at].kernel;
       is_due = record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || record->end != 0;
@@ -107,6 +107,7 @@ static void add(Record record) {
     uint8_t *start;
     size_t bytes, most;
     lend(&start, &bytes, &most);
+    if (!start) return (void)pthread_mutex_unlock(&lock);
     buffers[buffer_count++] = (Buffer){(Record *)start, 0, bytes / sizeof(Record)};
     last_is_open = 1;
   }
@@ -230,6 +231,7 @@ void get_device(void) { plain_call(RUNTIME, GETTER); }
 void profile(int on) { plain_call(RUNTIME, on ? START : STOP); }
 void capture(int on) { plain_call(DRIVER, (capturing = on) ? BEGIN_CAPTURE : END_CAPTURE); }
 void take_over(void) { taken_over = 1; }
+void close_buffer(void) { last_is_open = 0; }
 int has_open_buffer(void) { return last_is_open; }
 void lose_thread(void) { is_unheard[DRIVER] = 1; }
 void wait_for_flushes(int count) { for (unsigned until = flushes + count; flushes < until;) usleep(1000); }

@@ -25,6 +25,8 @@ void lose_thread(void);
 void wait_for_flushes(int count);
 int kernels_are_recorded(void);
 int launches_are_hooked(void);
+// As a flush does.
+void close_buffer(void);
 int has_open_buffer(void);
 // The next counted kernel comes with another, of which no callback tells.
 void add_stowaway(void);

@@ -40,6 +40,8 @@ static void step(const char *verb, const char *name, int count) {
 #define IS(word) (strcmp(verb, word) == 0)
   if (IS("launch")) while (count--) launch(name, 1);
   else if (IS("spin")) launch(name, 0);
+  else if (IS("trickle")) while (count--) launch(name, 1), close_buffer();
+  else if (IS("flushes")) wait_for_flushes(count);
   else if (IS("slowly")) launch_slowly(name, meet_and_linger);
   else if (IS("beside")) while (count--) launch_beside_capture(name);
   else if (IS("fail")) fail_to_launch(name);

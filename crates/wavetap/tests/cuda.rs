@@ -77,17 +77,13 @@ fn api_all_takes_the_getters() {
 }
 
 #[test]
-fn a_long_kernel_keeps_its_end_and_its_call_while_later_work_arrives() {
+fn a_long_kernel_and_the_work_behind_it_arrive_whole_when_it_ends() {
     let Some(run) = prepared() else { return };
-    let mut job = Job::start(&mut record(
-        &run,
-        &[],
-        "spin:long flushed launch:short:3 meet:more synchronize",
-    ));
-    job.wait_at("more");
-    run.wait_for_rows(KERNELS, &["short,3,3"]);
+    let steps = "spin:long flushed launch:short:3 flushes::3 synchronize meet:ended";
+    let mut job = Job::start(&mut record(&run, &[], steps));
+    job.wait_at("ended");
+    run.wait_for_rows(KERNELS, &["long,1,1", "short,3,3"]);
     assert_eq!(job.finish(), 0);
-    assert_eq!(run.rows(KERNELS), ["long,1,1", "short,3,3"]);
     assert_eq!(run.rows("select count(correlation_id) from kernels"), ["4"]);
 }
 

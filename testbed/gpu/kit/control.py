@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 
 from .check import KIT, WAVETAP, Check
+from .process import Command
 from .recording import Trace, record
 
 BUSY_THREADS = 6
@@ -38,7 +39,7 @@ def start_stop(check: Check) -> None:
 def busy_windows(check: Check) -> None:
     """Recording starts and stops while the program's threads are inside their calls."""
     traces = [Trace(check) for _ in range(4)]
-    program = [check.programs / "busy_threads", "10"]
+    program: Command = [check.programs / "busy_threads", "10"]
     runs = [check.start([*it.recorder("--window", "100ms/400ms"), *program]) for it in traces]
     check.equal("exit statuses", {run.wait() for run in runs}, {0})
     for trace in traces:

@@ -11,12 +11,16 @@ use wavetap_engine::{contain, in_tool, lock};
 use super::tracer;
 use super::worker::{self, Request};
 
-/// A buffer comes back only when all its work has finished, so a small one holds up less.
+/// A buffer comes back only when all work in it and before it has finished. A small one holds up
+/// less.
 const BUFFER_BYTES: usize = 1 << 20;
 /// CUPTI asks for a buffer in the middle of a launch, so some are kept ready.
 const SPARES: Range<usize> = 4..16;
 /// Beyond this many CUPTI gets none, and counts the records that it drops.
 const MOST_OUT: usize = 1024;
+/// This many are out only behind a kernel that does not end. Each flush closes a buffer, so little
+/// work behind it gets there in 69 s.
+const JAMMED: usize = 768;
 /// With this many waiting for the worker, a tool is holding it up, and launches wait for that.
 const MOST_UNREAD: usize = 32;
 
@@ -66,6 +70,10 @@ impl Buffers {
         let pool = lock(&self.pool);
         let mut out = pool.out.iter().map(|it| it.0).chain(pool.guests.iter().map(|it| it.0));
         out.any(|number| numbers.contains(&number))
+    }
+
+    pub(super) fn are_jammed(&self) -> bool {
+        lock(&self.pool).out.len().saturating_sub(self.unread.load(Relaxed)) >= JAMMED
     }
 
     pub(super) fn any_of_guest(&self) -> bool {

@@ -129,9 +129,17 @@ impl Hooks {
         kinds.iter().any(|&kind| recording & bit(kind) != 0)
     }
 
-    fn is_launch(&self, call: &OpenCall) -> bool {
-        let hook = self.hooks.get(call.hook as usize).and_then(Option::as_ref);
-        hook.is_some_and(|hook| hook.callback.class.leaves_records())
+    /// On the worker: runs `act` while no call that leaves records is open, if that comes soon.
+    pub(super) fn in_lull(
+        &self,
+        mut open_calls: impl FnMut() -> Vec<OpenCall>,
+        act: impl FnOnce(),
+    ) {
+        let is_launch = |call: &OpenCall| {
+            let hook = self.hooks.get(call.hook as usize).and_then(Option::as_ref);
+            hook.is_some_and(|hook| hook.callback.class.leaves_records())
+        };
+        self.lull.run(|| open_calls().iter().any(is_launch), act);
     }
 
     fn needed(&self) -> impl Iterator<Item = &Hook> {
@@ -190,13 +198,12 @@ impl Tracer {
 
     /// On the worker: switches off the records of kernels and copies if nobody has needed them since
     /// the last sweep, and reports what could not be switched on.
-    pub(super) fn sweep_hooks(&self, mut open_calls: impl FnMut() -> Vec<OpenCall>) {
+    pub(super) fn sweep_hooks(&self, open_calls: impl FnMut() -> Vec<OpenCall>) {
         let hooks = &self.hooks;
         let mut state = lock(&hooks.state);
         let is_idle = hooks.is_recording_any(&[Kind::KERNEL]) && !self.needs_records(Kind::KERNEL);
         if std::mem::replace(&mut state.is_idle, is_idle) && is_idle {
-            let is_launching = || open_calls().iter().any(|call| hooks.is_launch(call));
-            hooks.lull.run(is_launching, || self.switch_work_off());
+            hooks.in_lull(open_calls, || self.switch_work_off());
         }
         let failures = std::mem::take(&mut state.failures);
         drop(state);

@@ -1,6 +1,7 @@
 //! Finds a moment in which no thread is launching, by holding new launches back.
 //!
-//! CUPTI can crash when records go off in the middle of a call that makes one.
+//! CUPTI can crash when records go off in the middle of a call that makes one, and a buffer must not
+//! be forced out from under such a call.
 
 use std::sync::atomic::{AtomicBool, Ordering::*, compiler_fence};
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 const STEP: Duration = Duration::from_micros(100);
 /// A launch that takes longer waits for room in its queue, and the others should not wait with it.
 const MOST_WAIT: Duration = Duration::from_millis(2);
-/// Should CUPTI need a held thread in order to switch, that thread goes on after this long.
+/// Should CUPTI need a held thread in order to act, that thread goes on after this long.
 const MOST_HELD: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
@@ -29,11 +30,11 @@ impl Lull {
         wait_while(MOST_HELD, || self.is_on());
     }
 
-    /// Runs `switch` once nobody `is_launching`, unless that does not come about soon.
-    pub(super) fn run(&self, is_launching: impl FnMut() -> bool, switch: impl FnOnce()) {
+    /// Runs `act` once nobody `is_launching`, unless that does not come about soon.
+    pub(super) fn run(&self, is_launching: impl FnMut() -> bool, act: impl FnOnce()) {
         self.0.store(true, SeqCst);
         if wait_while(MOST_WAIT, is_launching) {
-            switch();
+            act();
         }
         self.0.store(false, Release);
     }

@@ -2,7 +2,7 @@
 //!
 //! CUPTI's own periodic flush delivers nothing before a buffer is full. A forced flush would
 //! deliver a running kernel without its end, and never again. So this makes plain flushes, and
-//! forces one only at exit, or when `wavetap stop` finds work that does not finish.
+//! forces one only at exit, or when work that does not finish holds up a stop or nearly all buffers.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -33,7 +33,7 @@ pub(super) enum Request {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Flush {
-    /// Work that has finished, unless it shares a buffer with work that has not.
+    /// Work that has finished, unless it is behind work that has not.
     Finished,
     /// All work, after a bounded wait.
     Everything,
@@ -91,6 +91,7 @@ impl Worker<'_> {
                     self.tracer.settle_counting(None);
                     self.flush(false);
                     self.settle();
+                    self.clear_jam();
                     self.tracer.sweep_hooks(|| self.launches.open_calls());
                     self.tracer.buffers.top_up();
                 }
@@ -131,6 +132,14 @@ impl Worker<'_> {
         } else if settling.since.elapsed() >= EXIT_PATIENCE {
             self.flush(true);
             self.settling = None;
+        }
+    }
+
+    /// Gives up the ends of running kernels, before CUPTI has to drop all work behind them.
+    fn clear_jam(&mut self) {
+        let Tracer { buffers, cupti, guest, hooks, .. } = self.tracer;
+        if buffers.are_jammed() && !guest.is_recording() {
+            hooks.in_lull(|| self.launches.open_calls(), || _ = cupti.flush(true));
         }
     }
 

@@ -60,6 +60,15 @@ fn stop_names_a_kernel_that_goes_on_and_brings_those_before_it() {
 }
 
 #[test]
+fn a_kernel_that_never_ends_costs_its_own_end_and_none_of_the_work_behind_it() {
+    let Some(run) = prepared() else { return };
+    let steps = "spin:endless trickle:k:800 flushes::3 trickle:k:400 synchronize";
+    assert_eq!(record(&run, &[], steps).output().unwrap().status.code(), Some(3));
+    assert_eq!(run.rows(KERNELS), ["endless,1,0", "k,1200,1200"]);
+    assert_eq!(run.rows("select kind, count from losses"), ["kernel times,1"]);
+}
+
+#[test]
 fn a_profiler_in_the_program_and_the_trace_both_get_every_kernel() {
     let steps = "launch:before:5 guest:cycles launch:shared:300 graph:shared:20 guest_stop \
                  launch:between:7 guest:unix launch:shared:4 guest_stop launch:after:3 \
