@@ -126,7 +126,7 @@ impl Callback {
     }
 
     pub(crate) fn is_memset(&self) -> bool {
-        self.name.contains("Memset")
+        self.class == Class::Copy && self.name.contains("Memset")
     }
 
     /// A few return a string or a structure.

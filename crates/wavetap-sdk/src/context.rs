@@ -10,7 +10,7 @@ use crate::{Error, Event, ExternalIds, Filter, Setup};
 ///
 /// Any number may run at once, and any thread may start or stop one at any time, also from inside
 /// a callback. While no context wants a runtime's events, its vendor's hooks are off, except
-/// for CUPTI's callbacks, which cannot safely go off once they have been on.
+/// for CUPTI's callbacks and records of allocations, which stay on once they have been.
 #[derive(Clone, Copy, Debug)]
 pub struct Context(pub(crate) Handle<wavetap_engine::Context>);
 

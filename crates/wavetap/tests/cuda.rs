@@ -129,18 +129,26 @@ fn a_pause_switches_the_records_of_kernels_off_and_keeps_allocations() {
 
 #[test]
 fn a_pause_that_begins_during_a_launch_neither_crashes_nor_loses_its_thread() {
-    let Some(run) = prepared() else { return };
-    let steps = "launch:first:2 meet:a slowly:paused unrecorded meet:b launch:second:3";
-    let mut job = Job::start(&mut record(&run, &[], steps));
-    job.wait_at("a");
-    run.wavetap("stop");
-    job.go_on();
-    job.wait_at("launching");
-    job.go_on();
-    job.wait_at("b");
-    run.wavetap("start");
-    assert_eq!(job.finish(), 0);
-    assert_eq!(run.rows(KERNELS), ["first,2,2", "second,3,3"]);
+    // The second launch begins with the records off, and outlasts a whole span.
+    for (before, meanwhile) in [("get", &[][..]), ("unrecorded", &["start", "stop"])] {
+        let Some(run) = prepared() else { return };
+        let steps = format!(
+            "launch:first:2 meet:a {before} slowly:paused unrecorded meet:b launch:second:3"
+        );
+        let mut job = Job::start(&mut record(&run, &[], &steps));
+        job.wait_at("a");
+        run.wavetap("stop");
+        job.go_on();
+        job.wait_at("launching");
+        for verb in meanwhile {
+            run.wavetap(verb);
+        }
+        job.go_on();
+        job.wait_at("b");
+        run.wavetap("start");
+        assert_eq!(job.finish(), 0);
+        assert_eq!(run.rows(KERNELS), ["first,2,2", "second,3,3"]);
+    }
 }
 
 #[test]

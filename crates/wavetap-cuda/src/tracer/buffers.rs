@@ -18,7 +18,7 @@ const BUFFER_BYTES: usize = 1 << 20;
 const SPARES: Range<usize> = 4..16;
 /// Beyond this many CUPTI gets none, and counts the records that it drops.
 const MOST_OUT: usize = 1024;
-/// This many are out only behind a kernel that does not end. Each flush closes a buffer, so little
+/// This many are out only behind a very long kernel. Each flush closes a buffer, so even little
 /// work behind it gets there in 69 s.
 const JAMMED: usize = 768;
 /// With this many waiting for the worker, a tool is holding it up, and launches wait for that.

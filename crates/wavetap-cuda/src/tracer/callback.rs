@@ -169,15 +169,15 @@ impl Tracer {
         data: &CallbackData,
     ) -> Option<()> {
         let (class, id) = (hook.callback.class, data.correlation);
-        let has_records = || class.leaves_records() && self.hooks.is_recording_any(class.kinds());
-        let mut launches = has_records();
-        if !launches && !hook.operation.site.is_wanted() {
+        // Even in a pause a launch is marked as open, since it may outlast the next recording.
+        let may_launch = class.leaves_records();
+        if !may_launch && !hook.operation.site.is_wanted() {
             return None;
         }
         if thread.depth.get() > 0 && !in_tool() {
             self.close_abandoned(thread, id);
         }
-        if launches {
+        if may_launch {
             self.buffers.wait_for_tools();
         }
         let (depth, identity) = (thread.depth.get(), OpenCall { id, hook: hook.position() });
@@ -187,10 +187,10 @@ impl Tracer {
         };
         thread.depth.set(depth + 1);
         self.with_lane(thread, |lane| lane.set_open(depth, Some(identity)));
-        if launches && self.hooks.lull.is_on() {
+        if may_launch && self.hooks.lull.is_on() {
             self.wait_out_lull(thread, depth, identity);
-            launches = has_records();
         }
+        let launches = may_launch && self.hooks.is_recording_any(class.kinds());
 
         let call = with_arguments(hook, data, |arguments| hook.operation.enter(arguments));
         if launches {
@@ -274,8 +274,12 @@ impl Tracer {
         if data.site == sys::ENTER {
             (!is_repeat).then(|| self.enter(thread, hook, data));
             let held = thread.held.borrow_mut().take_if(|(id, _)| *id == data.correlation);
-            let uncounted = self.enter_gate(hook, data, held.map(|(_, launch)| launch))?;
-            let notice = Notice::Launch(data.correlation, class, Some(uncounted));
+            let uncounted = self.enter_gate(hook, data, held.map(|(_, launch)| launch));
+            // It may wait for a kernel that in turn waits for another thread's launch.
+            if hook.callback.is_memset() && !hook.callback.name.ends_with("Async") {
+                self.leave_gate(false);
+            }
+            let notice = Notice::Launch(data.correlation, class, Some(uncounted?));
             self.with_lane(thread, |lane| lane.send(notice));
             return Some(());
         }
@@ -291,9 +295,10 @@ impl Tracer {
 
     #[cold]
     fn wait_out_lull(&self, thread: &Thread, depth: usize, call: OpenCall) {
-        self.with_lane(thread, |lane| lane.set_open(depth, None));
-        self.hooks.lull.wait();
-        self.with_lane(thread, |lane| lane.set_open(depth, Some(call)));
+        let mark = |is_open: bool| {
+            self.with_lane(thread, |lane| lane.set_open(depth, is_open.then_some(call)));
+        };
+        self.hooks.lull.wait(mark);
     }
 
     /// The held launch did not reach the driver.

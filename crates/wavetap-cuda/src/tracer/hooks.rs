@@ -152,8 +152,9 @@ impl Hooks {
             class if class.shapes_graphs() => true,
             Class::Other => hook.operation.site.is_wanted(),
             class if classes & 1 << class as u32 != 0 => true,
-            // A graph seldom allocates, and a paused start should not pay for each replay.
-            Class::Graph => self.is_recording_any(&[Kind::KERNEL, Kind::COPY]),
+            // A graph seldom allocates, and a paused start should not pay for each replay. A lull
+            // must know of memsets, even if only kernels are wanted.
+            Class::Graph | Class::Copy => self.is_recording_any(&[Kind::KERNEL, Kind::COPY]),
             class => self.is_recording_any(class.kinds()),
         })
     }
@@ -211,14 +212,12 @@ impl Tracer {
     }
 
     fn switch_work_off(&self) {
-        let [kernels, copies, _] = ACTIVITIES;
-        for (kind, activities) in [copies, kernels] {
-            for &activity in activities.iter().filter(|&&it| !self.guest.needs_records(it)) {
-                // SAFETY: the call takes only a kind.
-                let _ = unsafe { call!(self.cupti, cuptiActivityDisable(activity)) };
-            }
-            self.hooks.recording.fetch_and(!bit(kind), Release);
+        let [(_, kernels), (_, copies), _] = ACTIVITIES;
+        for &activity in copies.iter().chain(kernels).filter(|&&it| !self.guest.needs_records(it)) {
+            // SAFETY: the call takes only a kind.
+            let _ = unsafe { call!(self.cupti, cuptiActivityDisable(activity)) };
         }
+        self.hooks.recording.fetch_and(!(bit(Kind::KERNEL) | bit(Kind::COPY)), Release);
     }
 
     /// Lets a guest `switch` a kind of record, unless that is ours to switch just now.

@@ -1,7 +1,6 @@
 //! Finds a moment in which no thread is launching, by holding new launches back.
 //!
-//! CUPTI can crash when records go off in the middle of a call that makes one, and a buffer must not
-//! be forced out from under such a call.
+//! CUPTI can crash when records go off in the middle of a call that makes one.
 
 use std::sync::atomic::{AtomicBool, Ordering::*, compiler_fence};
 use std::time::{Duration, Instant};
@@ -25,9 +24,17 @@ impl Lull {
         self.0.load(Acquire)
     }
 
-    /// For a thread that has taken its mark back.
-    pub(super) fn wait(&self) {
-        wait_while(MOST_HELD, || self.is_on());
+    /// For a thread that found the lull. It takes the `mark` off its call meanwhile.
+    pub(super) fn wait(&self, mark: impl Fn(bool)) {
+        loop {
+            mark(false);
+            let has_ended = wait_while(MOST_HELD, || self.is_on());
+            mark(true);
+            // The next lull may have begun, and missed the mark.
+            if !has_ended || !self.is_on() {
+                return;
+            }
+        }
     }
 
     /// Runs `act` once nobody `is_launching`, unless that does not come about soon.
